@@ -1,0 +1,1 @@
+"""One trial's state machine, and those who take part in it."""

@@ -1,0 +1,1 @@
+"""From a journal and a reply to a verdict."""

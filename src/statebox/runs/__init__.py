@@ -1,0 +1,1 @@
+"""Many trials: scheduling them, and the file that holds them."""

@@ -1,0 +1,41 @@
+"""What a run file says about itself and its tasks."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from statebox.episode.suite import Provenance
+from statebox.episode.trial import Role
+
+
+class Player(Struct, frozen=True, omit_defaults=True):
+    """Who played a role. It never holds a key."""
+
+    name: str
+    scripted: bool = False
+    base_url: str | None = None
+    params: dict[str, Any] = {}
+
+
+class TaskInfo(Struct, frozen=True, omit_defaults=True):
+    id: str
+    domain: str = ""
+    tags: tuple[str, ...] = ()
+    setup_hash: str | None = None
+    grading_hash: str | None = None
+
+
+class RunInfo(Struct, frozen=True, kw_only=True):
+    suite: str
+    suite_path: str | None = None
+    provenance: Provenance = Provenance()
+    tasks: tuple[TaskInfo, ...]
+    repeats: int
+    players: dict[Role, Player]
+    """A run with no judge has no entry for one."""
+    settings: dict[str, Any] = {}
+    """Whatever else affects results: limits, seed and injected faults."""
+    stop_early: bool = False
+    imported_from: str | None = None
+    version: str
+    started: str

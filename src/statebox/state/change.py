@@ -1,0 +1,24 @@
+"""The change: the one thing that graders and reports read about a database."""
+
+from typing import Any
+
+from msgspec import Struct
+
+# A value is None, bool, int, float, str, bytes, or a list or dict of those.
+Row = dict[str, Any]
+Key = tuple[Any, ...]
+
+
+class Change(Struct, frozen=True):
+    """What one tool call did to one row, all told.
+
+    `before` is None for an insert and `after` is None for a delete; otherwise both are whole rows and
+    they differ. A row whose key changes is a delete and an insert. Calls are numbered from 1 in each
+    trial, failed ones included.
+    """
+
+    table: str
+    key: Key
+    before: Row | None
+    after: Row | None
+    call: int

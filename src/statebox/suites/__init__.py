@@ -1,0 +1,1 @@
+"""Sources of tasks: our own format and outside benchmarks."""

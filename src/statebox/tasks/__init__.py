@@ -1,0 +1,1 @@
+"""What users write: worlds, tasks and tools."""
