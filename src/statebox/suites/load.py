@@ -1,0 +1,33 @@
+"""Tell what kind of suite a path holds, and load it."""
+
+from collections.abc import Sequence
+from importlib import import_module
+from os import PathLike
+from pathlib import Path
+
+from statebox.episode.suite import Suite
+from statebox.errors import InputError
+
+# Each kind of suite, by a path that only its root folder holds.
+_LANDMARKS = {
+    "world.yaml": "native",
+    "world.yml": "native",
+    "dataset/test_case": "thinkingbox.suite",
+    "test_case": "thinkingbox.suite",
+    "src/tau2/domains": "tau2.suite",
+}
+
+
+def load_suite(path: str | PathLike[str], select: Sequence[str] = ()) -> Suite:
+    """Load the suite at or above `path`. A path inside a suite, and `select`, narrow its tasks."""
+    given = Path(path).expanduser().resolve()
+    if not given.exists():
+        raise InputError(f"{path} does not exist. Give the folder of a suite; `statebox init` makes one.")
+    for root in (given, *given.parents):
+        for landmark, kind in _LANDMARKS.items():
+            if (root / landmark).exists():
+                suite: Suite = import_module(f"statebox.suites.{kind}").load(root, given, select)
+                return suite
+    raise InputError(
+        f"{path} is not a suite: it has no world.yaml, and is no checkout of thinkingbox-data or tau2-bench."
+    )
