@@ -1,0 +1,159 @@
+"""Plain, unstreamed chat completions from any OpenAI-compatible server."""
+
+import os
+import re
+from collections.abc import Sequence
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+from yarl import URL
+
+from statebox.errors import InputError
+from statebox.models import wire
+from statebox.models.address import OPENAI_URL, Address, is_loopback
+from statebox.models.chat import Message
+from statebox.models.endpoint import Reply
+from statebox.models.failures import Cause, RequestFailed, failure_of
+from statebox.models.settings import Model
+from statebox.tasks.task import ToolSpec
+
+_CONNECT_SECONDS = 10
+_LARGEST_ANSWER = 64 * 2**20
+_MOST_TOOL_SETS = 256
+_NOT_ALLOWED = re.compile(r"unsupported|not (permitted|allowed|supported)|unknown|unrecognized|unexpected")
+
+
+class CompatibleEndpoint:
+    def __init__(self, model: Model, address: Address, key: str | None) -> None:
+        base = URL(address.base_url or OPENAI_URL)
+        if key is None and str(base) == OPENAI_URL:
+            raise InputError(
+                f"The model {model.name!r} has no key. Set OPENAI_API_KEY, or give your server's base URL."
+            )
+        self._url = (base / "chat/completions").with_query(base.query)
+        self._headers = {"Content-Type": "application/json", "User-Agent": "statebox"}
+        if key and base.user is None:
+            self._headers["Authorization"] = f"Bearer {key}"
+        if key and (base.host or "").endswith(".azure.com"):
+            self._headers["api-key"] = key
+        self._headers |= model.headers
+        self._has_key = key is not None
+        self._model = model
+        self._opening = _opening(model)
+        self._tool_sets: dict[int, tuple[tuple[ToolSpec, ...], bytes]] = {}
+        self._unwanted: set[str] = set()
+        self._session: aiohttp.ClientSession | None = None
+
+    async def send(
+        self, messages: Sequence[Message], tools: tuple[ToolSpec, ...], parallel_calls: bool | None
+    ) -> Reply:
+        parts = [self._opening]
+        if tools:
+            parts.append(self._encoded(tools))
+            if parallel_calls is not None and "parallel_tool_calls" not in self._model.params:
+                parts.append(b',"parallel_tool_calls":' + wire.encode(parallel_calls))
+        parts += (b',"messages":', wire.encode(wire.messages_json(messages, self._unwanted)), b"}")
+        response, body = await self._post(b"".join(parts))
+        if response.status == 200:
+            try:
+                if reply := wire.read_reply(wire.decode(body)):
+                    return reply
+            except (ValueError, RecursionError):
+                if body.lstrip()[:1] in (b"{", b""):
+                    raise RequestFailed(Cause.OUTAGE, "HTTP 200: an answer that was cut off") from None
+        raise self._explained(response, body.decode(errors="replace"), messages)
+
+    async def close(self) -> None:
+        if self._session is not None:
+            session, self._session = self._session, None
+            await session.close()
+
+    async def _post(self, request: bytes) -> tuple[aiohttp.ClientResponse, bytearray]:
+        session = self._session = self._session or self._open_session()
+        try:
+            # A redirect could carry the conversation, and a key in a header, to another host.
+            async with session.post(self._url, data=_Body(request), allow_redirects=False) as response:
+                body = bytearray()
+                while chunk := await response.content.readany():
+                    body += chunk
+                    if len(body) > _LARGEST_ANSWER:
+                        raise RequestFailed(
+                            Cause.REJECTED, f"HTTP {response.status}: an answer of over 64 MB"
+                        )
+                return response, body
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
+            reason = getattr(error, "os_error", "timed out")
+            advice = "Check the base URL, and that the server is running."
+            raise RequestFailed(Cause.UNREACHABLE, f"cannot connect: {reason}", advice=advice) from None
+        except aiohttp.ClientResponseError as error:
+            what = (
+                f"proxy: HTTP {error.status}"
+                if isinstance(error, aiohttp.ClientHttpProxyError)
+                else "no HTTP"
+            )
+            advice = "Check the base URL and any proxy."
+            raise RequestFailed(Cause.UNREACHABLE, f"{what}: {error.message}", advice=advice) from None
+        except TimeoutError:
+            raise RequestFailed(Cause.BUSY, f"no answer in {self._model.request_seconds:g} seconds") from None
+        except (aiohttp.ClientError, OSError) as error:
+            raise RequestFailed(Cause.OUTAGE, f"the connection broke ({type(error).__name__})") from None
+
+    def _open_session(self) -> aiohttp.ClientSession:
+        return aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, ttl_dns_cache=60),
+            headers=self._headers,
+            # With `trust_env`, aiohttp would look this up on a thread for every request.
+            proxy=_proxy_for(self._url),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=aiohttp.ClientTimeout(total=self._model.request_seconds, sock_connect=_CONNECT_SECONDS),
+        )
+
+    def _encoded(self, tools: tuple[ToolSpec, ...]) -> bytes:
+        if (known := self._tool_sets.get(id(tools))) is None:
+            if len(self._tool_sets) >= _MOST_TOOL_SETS:
+                self._tool_sets.clear()
+            # Holding the tuple keeps its id from being reused.
+            known = self._tool_sets[id(tools)] = tools, b',"tools":' + wire.encode(wire.tools_json(tools))
+        return known[1]
+
+    def _explained(
+        self, response: aiohttp.ClientResponse, body: str, sent: Sequence[Message]
+    ) -> RequestFailed:
+        failure = failure_of(response.status, body, response.headers)
+        if response.status in (400, 422) and _NOT_ALLOWED.search(body.lower()):
+            refused = {key for message in sent for key in message.opaque or () if key in body}
+            if refused and "messages" in body:
+                self._unwanted |= refused
+                return RequestFailed(Cause.OUTAGE, str(failure), wait=0)
+        if response.status in (401, 403) and not self._has_key:
+            failure.advice = "No key was sent: name its variable with --api-key-env."
+            if os.environ.get("OPENAI_API_KEY"):
+                failure.advice += " OPENAI_API_KEY goes to this host only if you name it."
+        return failure
+
+
+class _Body(aiohttp.BytesPayload):
+    """aiohttp warns of plain bytes above 1 MB, which a long conversation passes."""
+
+    def __init__(self, value: bytes) -> None:
+        aiohttp.Payload.__init__(self, value, content_type="application/json")
+        self._size = len(value)
+
+
+def _opening(model: Model) -> bytes:
+    """The start of every request's body, up to the tools."""
+    params = {name: value for name, value in model.params.items() if value is not None}
+    for name, harmless in (("model", None), ("messages", None), ("tools", None), ("stream", False), ("n", 1)):
+        if params.get(name, harmless) != harmless:
+            raise InputError(f"statebox sets the parameter {name!r} of {model.name} itself. Leave it out.")
+    try:
+        return wire.encode(params | {"model": model.name})[:-1]
+    except TypeError as error:
+        raise InputError(f"The parameters of {model.name} are not JSON: {error}.") from None
+
+
+def _proxy_for(url: URL) -> str | None:
+    if is_loopback(str(url)) or proxy_bypass(url.host_port_subcomponent or ""):
+        return None
+    proxy = getproxies().get(url.scheme)
+    return proxy if proxy is None or "://" in proxy else f"http://{proxy}"
