@@ -1,89 +1,176 @@
 """The run file: SQLite, one row for each (task, repeat), committed as each trial ends."""
 
-import zlib
+import hashlib
+import os
 from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Self
 
 import apsw
 import msgspec
-from msgspec.structs import replace
 
 from statebox.episode.trial import Trial
 from statebox.errors import InputError
-from statebox.models.chat import Message
+from statebox.runs import access
+from statebox.runs.access import APPLICATION_ID, FORMAT_VERSION, explained
 from statebox.runs.info import RunInfo
-from statebox.state.change import Change
+from statebox.runs.rows import PackedTrial, cost_of, has_error, pack, total_cost, unpack, unpack_summary
 
-APPLICATION_ID = 0x53424F58
-FORMAT_VERSION = 1
 _SCHEMA = f"""
 PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {FORMAT_VERSION};
 CREATE TABLE run (info TEXT NOT NULL);
+CREATE TABLE prompts (digest BLOB PRIMARY KEY, messages BLOB NOT NULL);
 CREATE TABLE trials (
-    task TEXT NOT NULL, repeat INTEGER NOT NULL, verdict TEXT NOT NULL, summary BLOB, detail BLOB,
+    task TEXT NOT NULL, repeat INTEGER NOT NULL, verdict TEXT NOT NULL,
+    summary BLOB, prompt BLOB REFERENCES prompts, detail BLOB,
     PRIMARY KEY (task, repeat)
 );
+CREATE TABLE superseded (task TEXT NOT NULL, repeat INTEGER NOT NULL, error TEXT, cost REAL);
 """
-_summary = msgspec.msgpack.Decoder(Trial)
-_detail = msgspec.msgpack.Decoder(tuple[list[Message], list[Change] | None])
+_WHOLE = "SELECT summary, prompts.messages, detail FROM trials JOIN prompts ON digest = prompt"
+# Small, since rows are written once and read once: memory must not grow with the run.
+_CACHE_KIB = 1024
 
 
 class RunFile:
-    def __init__(self, path: Path, connection: apsw.Connection) -> None:
+    def __init__(self, path: Path, db: apsw.Connection, resources: ExitStack) -> None:
+        db.pragma("cache_size", -_CACHE_KIB)
         self.path = path
-        self._db = connection
-        self.info = msgspec.json.decode(connection.execute("SELECT info FROM run").get, type=RunInfo)
+        self.info = msgspec.json.decode(db.execute("SELECT info FROM run").get or "", type=RunInfo)
+        self._db = db
+        self._resources = resources.pop_all()
 
     @classmethod
     def create(cls, path: Path, info: RunInfo) -> Self:
-        db = apsw.Connection(str(path))
-        with db:
-            db.execute(_SCHEMA)
-            db.execute("INSERT INTO run VALUES (?)", (msgspec.json.encode(info).decode(),))
-        return cls(path, db)
+        access.require_new(path)
+        return cls.write(path, info)
+
+    @classmethod
+    def write(cls, path: Path, info: RunInfo) -> Self:
+        """Become a run's only writer. `info` is stored if the file is new."""
+        with explained(path), ExitStack() as resources:
+            db = resources.enter_context(access.connect_to_write(path))
+            if not db.pragma("application_id"):
+                with db:
+                    db.execute(_SCHEMA)
+                    db.execute("INSERT INTO run VALUES (?)", (msgspec.json.encode(info).decode(),))
+            access.start_logging(db)
+            return cls(path, db, resources)
 
     @classmethod
     def read(cls, path: Path) -> Self:
         """Open a run, finished or not, and change nothing in it."""
+        with explained(path), ExitStack() as resources:
+            return cls(path, resources.enter_context(closing(access.connect_to_read(path))), resources)
+
+    @classmethod
+    @contextmanager
+    def draft(cls, path: Path, info: RunInfo) -> Iterator[Self]:
+        """A new run that appears at `path` whole or not at all."""
+        access.require_new(path)
+        partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
+        run = cls.create(partial, info)
         try:
-            return cls(path, apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READONLY))
-        except apsw.Error as error:
-            raise InputError(f"{path} is not a statebox run: {error}") from None
+            with run:
+                yield run
+            access.require_new(path)
+            with explained(path):
+                partial.replace(path)
+        finally:
+            for ending in ("", "-wal", "-shm"):
+                Path(f"{partial}{ending}").unlink(missing_ok=True)
 
     def add(self, trial: Trial) -> None:
-        summary = msgspec.msgpack.encode(replace(trial, messages=[], journal=None))
-        detail = zlib.compress(msgspec.msgpack.encode((trial.messages, trial.journal)), 1)
-        row = (trial.task, trial.repeat, trial.verdict, summary, detail)
-        self._db.execute("INSERT INTO trials VALUES (?, ?, ?, ?, ?)", row)
+        """Store a trial. It may take the place of an error or a skipped repeat, and of nothing else."""
+        self.add_packed(pack(trial))
 
-    def skip(self, task: str, repeat: int) -> None:
-        """Record a repeat that was left out on purpose."""
-        self._db.execute("INSERT INTO trials VALUES (?, ?, 'skipped', NULL, NULL)", (task, repeat))
+    def add_packed(self, packed: PackedTrial) -> Trial:
+        """As `add`, returning the trial's summary."""
+        trial = unpack_summary(packed.summary)
+        digest = hashlib.sha256(packed.prompt).digest()[:12]
+        row = (trial.task, trial.repeat, trial.verdict, packed.summary, digest, packed.detail)
+        with explained(self.path), self._db:
+            self._vacate(trial.task, trial.repeat)
+            self._db.execute("INSERT OR IGNORE INTO prompts VALUES (?, ?)", (digest, packed.prompt))
+            self._db.execute("INSERT INTO trials VALUES (?, ?, ?, ?, ?, ?)", row)
+        return trial
+
+    def skip(self, task: str, *repeats: int) -> None:
+        """Record repeats that were left out on purpose."""
+        with explained(self.path), self._db:
+            for repeat in repeats:
+                self._vacate(task, repeat)
+                sql = "INSERT INTO trials (task, repeat, verdict) VALUES (?, ?, 'skipped')"
+                self._db.execute(sql, (task, repeat))
+
+    def _vacate(self, task: str, repeat: int) -> None:
+        sql = "DELETE FROM trials WHERE task = ? AND repeat = ? RETURNING summary"
+        if summary := self._db.execute(sql, (task, repeat)).get:
+            earlier = unpack_summary(summary)
+            if not has_error(earlier):
+                raise InputError(f"Task {task!r} already has a repeat {repeat}.")
+            self.add_superseded(task, repeat, earlier.error, cost_of(earlier))
+
+    def add_superseded(self, task: str, repeat: int, error: str | None, cost: float | None) -> None:
+        with explained(self.path):
+            self._db.execute("INSERT INTO superseded VALUES (?, ?, ?, ?)", (task, repeat, error, cost))
+
+    def describe(self, info: RunInfo, *, drop_errors: bool = False) -> None:
+        """Replace what the run says about itself. With `drop_errors`, it must hold nothing but errors."""
+        with explained(self.path), self._db:
+            if drop_errors:
+                for task, repeat in list(self._db.execute("SELECT task, repeat FROM trials")):
+                    self._vacate(task, repeat)
+            if not info.stop_early:
+                self._db.execute("DELETE FROM trials WHERE verdict = 'skipped'")
+            self._db.execute("UPDATE run SET info = ?", (msgspec.json.encode(info).decode(),))
+        self.info = info
 
     def skipped(self) -> dict[str, int]:
         """How many repeats of each task were left out on purpose."""
-        return dict(self._db.execute("SELECT task, count(*) FROM trials WHERE verdict = 'skipped' GROUP BY 1"))
+        sql = "SELECT task, count(*) FROM trials WHERE verdict = 'skipped' GROUP BY 1"
+        with explained(self.path):
+            return dict(self._db.execute(sql))
+
+    def skipped_repeats(self) -> list[tuple[str, int]]:
+        with explained(self.path):
+            return list(self._db.execute("SELECT task, repeat FROM trials WHERE verdict = 'skipped'"))
+
+    def superseded(self) -> list[tuple[str, int, str | None, float | None]]:
+        """Errored attempts that were run again, as (task, repeat, error, cost)."""
+        with explained(self.path):
+            return list(self._db.execute("SELECT task, repeat, error, cost FROM superseded"))
 
     def superseded_cost(self) -> float | None:
         """Dollars spent on errored attempts that were run again. None when unknown."""
-        return 0.0
+        return total_cost(cost for *_, cost in self.superseded())
 
     def summaries(self) -> Iterator[Trial]:
         """Every trial, by task and repeat, without its messages and journal."""
-        rows = self._db.execute("SELECT summary FROM trials WHERE verdict != 'skipped' ORDER BY task, repeat")
-        return (_summary.decode(summary) for (summary,) in rows)
+        sql = "SELECT summary FROM trials WHERE verdict != 'skipped' ORDER BY task, repeat"
+        with explained(self.path):
+            for (summary,) in self._db.execute(sql):
+                yield unpack_summary(summary)
+
+    def trials(self) -> Iterator[Trial]:
+        """Every trial in full, by task and repeat, read one at a time."""
+        with explained(self.path):
+            for row in self._db.execute(f"{_WHOLE} ORDER BY task, repeat"):
+                yield unpack(PackedTrial(*row))
 
     def trial(self, task: str, repeat: int) -> Trial | None:
-        sql = "SELECT summary, detail FROM trials WHERE task = ? AND repeat = ? AND verdict != 'skipped'"
-        for summary, detail in self._db.execute(sql, (task, repeat)):
-            messages, journal = _detail.decode(zlib.decompress(detail))
-            return replace(_summary.decode(summary), messages=messages, journal=journal)
-        return None
+        with explained(self.path):
+            row = self._db.execute(f"{_WHOLE} WHERE task = ? AND repeat = ?", (task, repeat)).get
+            return unpack(PackedTrial(*row)) if row else None
+
+    def is_empty(self) -> bool:
+        with explained(self.path):
+            return not self._db.execute("SELECT 1 FROM trials UNION ALL SELECT 1 FROM superseded LIMIT 1").get
 
     def close(self) -> None:
-        self._db.close()
+        self._resources.close()
 
     def __enter__(self) -> Self:
         return self

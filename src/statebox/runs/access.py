@@ -1,0 +1,143 @@
+"""Opening a run file safely: what it is, who may write to it, and what its faults mean."""
+
+import os
+import struct
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+import apsw
+import msgspec
+
+from statebox.errors import InputError, StateboxError
+
+APPLICATION_ID = 0x53424F58
+FORMAT_VERSION = 1
+_HEADER = struct.Struct(">16s44xI4xI")
+_PATIENCE_MS = 10_000
+
+
+def holds_nothing(path: Path) -> bool:
+    """True of a missing or empty file, which a new run may take."""
+    with explained(path):
+        return not path.exists() or (path.is_file() and path.stat().st_size == 0)
+
+
+def require_new(path: Path) -> None:
+    if not holds_nothing(path):
+        raise InputError(f"{path} already exists and was left as it is. Give --out another name.")
+
+
+def require_run(path: Path) -> None:
+    """Judge by the header alone, since even a read-only connection leaves files beside some databases."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Give the file that `statebox run --out` wrote.")
+    magic, version, application = _HEADER.unpack(_header(path).ljust(_HEADER.size))
+    if magic != b"SQLite format 3\0" or application != APPLICATION_ID:
+        raise InputError(f"{path} is not a statebox run, and was left as it is.")
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{path} is in run format {version}, from a newer statebox; this one reads format "
+            f"{FORMAT_VERSION}. It was left as it is. Upgrade statebox to use it."
+        )
+
+
+def _header(path: Path) -> bytes:
+    if not path.is_file():
+        return b""
+    # Closing a file that Python opened would drop the locks that this process holds on it.
+    file = apsw.VFSFile("", str(path.resolve()), [apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_MAIN_DB, 0])
+    try:
+        return file.xRead(_HEADER.size, 0)
+    finally:
+        file.xClose()
+
+
+def connect_to_read(path: Path) -> apsw.Connection:
+    require_run(path)
+    db = apsw.Connection(str(path.resolve()), flags=apsw.SQLITE_OPEN_READONLY)
+    db.set_busy_timeout(_PATIENCE_MS)
+    try:
+        db.pragma("schema_version")
+    except (apsw.CantOpenError, apsw.ReadOnlyError):
+        # A file left in WAL mode, in a read-only folder. With no log beside it, it is whole.
+        db.close()
+        if not holds_nothing(Path(f"{path.resolve()}-wal")):
+            raise
+        flags = apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI
+        return apsw.Connection(f"{path.resolve().as_uri()}?immutable=1", flags=flags)
+    return db
+
+
+@contextmanager
+def connect_to_write(path: Path) -> Iterator[apsw.Connection]:
+    """The one connection that may write to `path`. It leaves a single file behind, or none if unused."""
+    real = path.resolve()
+    if not holds_nothing(path):
+        require_run(path)
+    real.parent.mkdir(parents=True, exist_ok=True)
+    with _sole_writer(path, Path(f"{real}-lock")):
+        try:
+            with closing(apsw.Connection(str(real))) as db:
+                db.set_busy_timeout(_PATIENCE_MS)
+                try:
+                    yield db
+                finally:
+                    _stop_logging(db)
+        finally:
+            if holds_nothing(real):
+                real.unlink(missing_ok=True)
+
+
+def start_logging(db: apsw.Connection) -> None:
+    """With a write-ahead log a commit needs no flush, survives a kill, and never waits for a reader."""
+    db.pragma("journal_mode", "wal")
+    db.pragma("synchronous", "normal")
+
+
+def _stop_logging(db: apsw.Connection) -> None:
+    # A reader or a full disk can prevent this. The log then stays, and nothing is lost.
+    with suppress(apsw.Error):
+        db.set_busy_timeout(2000)
+        if db.pragma("journal_mode") == "wal":
+            db.pragma("wal_checkpoint", "truncate")
+            db.pragma("journal_mode", "delete")
+
+
+@contextmanager
+def _sole_writer(path: Path, lock: Path) -> Iterator[None]:
+    """SQLite's own lock on an empty file: it works on every system and ends with the process."""
+    with closing(apsw.Connection(str(lock))) as holder:
+        try:
+            holder.execute("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE").fetchall()
+        except apsw.BusyError:
+            raise InputError(
+                f"Another statebox command is writing to {path}. Wait for it, or give --out another name."
+            ) from None
+        try:
+            yield
+        finally:
+            if os.name == "nt":  # Windows cannot delete an open file.
+                holder.close()
+            with suppress(OSError):
+                lock.unlink()
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (apsw.FullError, apsw.IOError) as error:
+        raise StateboxError(
+            f"Could not use {path}: the disk is full or failing ({error}). "
+            "Stored trials are kept. Free some space and repeat the command."
+        ) from None
+    except (apsw.CantOpenError, apsw.ReadOnlyError, apsw.PermissionsError, OSError) as error:
+        raise InputError(
+            f"Cannot use {path}: {error}. Check that it and its folder are not read-only."
+        ) from None
+    except apsw.BusyError:
+        raise InputError(f"Another program has locked {path}. Close it and repeat the command.") from None
+    except (apsw.CorruptError, apsw.NotADBError, apsw.SQLError, msgspec.DecodeError, zlib.error) as error:
+        raise InputError(f"{path} is damaged or cut off: {error}.") from None

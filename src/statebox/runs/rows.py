@@ -1,0 +1,86 @@
+"""A trial as the bytes that a run file holds. Worker processes do this packing for themselves."""
+
+import zlib
+from collections.abc import Iterable
+from itertools import takewhile
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from statebox.episode.trial import Trial
+from statebox.models.chat import Message
+from statebox.state.change import Change
+
+_encoder = msgspec.msgpack.Encoder(enc_hook=str)
+_summary = msgspec.msgpack.Decoder(Trial)
+_prompt = msgspec.msgpack.Decoder(list[Message])
+_detail = msgspec.msgpack.Decoder(tuple[list[Message], list[Change] | None])
+_INTEGERS = range(-(2**63), 2**64)
+
+
+class PackedTrial(Struct, frozen=True):
+    summary: bytes
+    prompt: bytes
+    """The opening system messages, which many trials share."""
+    detail: bytes
+
+
+def pack(trial: Trial) -> PackedTrial:
+    prompt = list(takewhile(lambda message: message.role == "system", trial.messages))
+    return PackedTrial(
+        summary=_encode(replace(trial, messages=[], journal=None)),
+        prompt=_encode(prompt),
+        detail=zlib.compress(_encode((trial.messages[len(prompt) :], trial.journal)), 1),
+    )
+
+
+def unpack_summary(summary: bytes) -> Trial:
+    return _summary.decode(summary)
+
+
+def unpack(packed: PackedTrial) -> Trial:
+    messages, journal = _detail.decode(zlib.decompress(packed.detail))
+    return replace(
+        unpack_summary(packed.summary), messages=_prompt.decode(packed.prompt) + messages, journal=journal
+    )
+
+
+def has_error(trial: Trial) -> bool:
+    """Whether either verdict is missing through no fault of the agent's, so that the trial runs again."""
+    return "error" in (trial.verdict, trial.official)
+
+
+def total_cost(costs: Iterable[float | None]) -> float | None:
+    """None when any part is unknown."""
+    total = 0.0
+    for cost in costs:
+        if cost is None:
+            return None
+        total += cost
+    return total
+
+
+def cost_of(trial: Trial) -> float | None:
+    return total_cost(usage.cost for usage in trial.usage.values())
+
+
+def _encode(value: Any) -> bytes:
+    try:
+        return _encoder.encode(value)
+    except (UnicodeEncodeError, OverflowError):
+        return _encoder.encode(_storable(msgspec.to_builtins(value, builtin_types=[bytes], enc_hook=str)))
+
+
+def _storable(value: Any) -> Any:
+    """A model can write half a surrogate pair or a 30-digit integer; MessagePack holds neither."""
+    if isinstance(value, str):
+        return value.encode(errors="backslashreplace").decode()
+    if isinstance(value, int) and value not in _INTEGERS:
+        return str(value)
+    if isinstance(value, dict):
+        return {_storable(key): _storable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_storable(item) for item in value]
+    return value
