@@ -1,0 +1,49 @@
+"""Whether a reply mentions a word, phrase or number."""
+
+import re
+import unicodedata
+
+# Scripts in which a word may touch the next: Thai, Lao, Tibetan, Burmese, Khmer, and CJK with Hangul.
+_UNSPACED = re.compile(
+    "[\u0e00-\u109f\u1100-\u11ff\u1780-\u17ff\u2e80-\ua4cf\uac00-\ud7ff\uf900-\ufaff\U00020000-\U0003ffff]"
+)
+_NUMBER = re.compile(r"(?<![\d.])(?<!\d,)(\d{1,3}(?:,\d{3})+|\d+)(\.\d+)?(?![.,]?\d)")
+_DIGIT_GROUP = re.compile(r"\d[.,]\d")
+_PLAIN = str.maketrans(
+    "\u2010\u2011\u2012\u2013\u2212\u2018\u2019\u201c\u201d", "-----''\"\"", "*`\u00ad\u200b"
+)
+_HAN_DIGITS = frozenset("零〇一二两兩三四五六七八九十百千万萬亿億")
+
+
+def is_mentioned(phrase: str, reply: str) -> bool:
+    """Letter case, width, emphasis marks, thousands commas and a decimal's trailing zeros do not count."""
+    phrase, reply = _normal(phrase), _normal(reply)
+    start = reply.find(phrase)
+    while start >= 0:
+        if _is_boundary(reply, start) and _is_boundary(reply, start + len(phrase)):
+            return True
+        start = reply.find(phrase, start + 1)
+    return False
+
+
+def _normal(text: str) -> str:
+    # A full-width comma separates items, never thousands.
+    folded = unicodedata.normalize("NFKC", text.replace("，", ", ")).casefold().translate(_PLAIN)
+    return _NUMBER.sub(_plain_number, " ".join(folded.split()))
+
+
+def _plain_number(match: re.Match[str]) -> str:
+    return match[1].replace(",", "") + (match[2] or "").rstrip("0").rstrip(".")
+
+
+def _is_boundary(text: str, at: int) -> bool:
+    if at in (0, len(text)):
+        return True
+    if any(start >= 0 and _DIGIT_GROUP.match(text, start) for start in (at - 1, at - 2)):
+        return False
+    left, right = text[at - 1], text[at]
+    return not (_joins(left) and _joins(right)) and not _HAN_DIGITS.issuperset((left, right))
+
+
+def _joins(character: str) -> bool:
+    return unicodedata.category(character)[0] in "LMN" and not _UNSPACED.match(character)
