@@ -17,6 +17,7 @@ _HOMES = {
     "Database": "state.database",
     "InputError": "errors",
     "Model": "models.settings",
+    "Price": "models.settings",
     "StateboxError": "errors",
     "ToolError": "errors",
     "check": "checking.check",

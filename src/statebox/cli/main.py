@@ -1,5 +1,6 @@
 """The `statebox` command. Each command imports its own work, so that `--help` stays quick."""
 
+import io
 import sys
 
 import typer
@@ -20,6 +21,8 @@ for module in (running, reports, authoring, checking, exchange):
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A model may write what the terminal cannot encode.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="statebox")
     except StateboxError as error:

@@ -88,6 +88,9 @@ class Episode:
         """Take the agent's message, and return what it gets back: tool results, or the user's reply."""
         if self.done or not self._is_open:
             raise RuntimeError("step() needs an episode that has been reset and is not done")
+        if not message.calls and not message.content.strip():  # It has nothing more to say.
+            self.end("agent_done")
+            return []
         self._add(message)
         if message.aside:  # A script is playing the user's part as well.
             await self._run_calls(message)

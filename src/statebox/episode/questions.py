@@ -5,8 +5,8 @@ import re
 _LINK = re.compile(r"https?://\S+")
 _SENTENCE = re.compile(r"[^.!?。！？؟\n]+[.!?。！？؟]*")
 _REQUEST = re.compile(
-    r"[?？؟]|\b(?:please|kindly) (?:provide|tell|give|share|confirm|send me)\b|\b(?:I|we)(?:'ll| will)? need your\b"
-    r"|[请請](?:提供|告[诉訴知]|[确確][认認])",
+    r"[?？؟]|\b(?:please|kindly) (?:provide|tell|give|share|confirm|send me)\b"
+    r"|\b(?:I|we)(?:'ll| will)? need your\b|[请請](?:提供|告[诉訴知]|[确確][认認])",
     re.IGNORECASE,
 )
 _CLOSING = re.compile(

@@ -42,7 +42,7 @@ def arguments_of(call: Call, tools: Sequence[ToolSpec]) -> Iterator[tuple[Path, 
                 yield from walk((*path, name), value.get(name, default), declared.get(name, {}))
         elif isinstance(value, list) and value:
             yield path, value, [value[:-1]]
-            items = next((form["items"] for form in forms if "items" in form), {})
+            items: JsonSchema = next((form["items"] for form in forms if "items" in form), {})
             for index, item in enumerate(value):
                 yield from walk((*path, index), item, items)
         else:

@@ -33,8 +33,8 @@ class ScriptedUser:
         r"\b(?:details?|information|info|tell me more)\b|[资資][讯訊料]|信息|[详詳][情细細]"
     )
     _CONSENT = re.compile(
-        r"\b(?:confirm|proceed|go ahead|shall i|should i|may i|would you like|do you want|correct|ok|okay|sure)\b"
-        r"|[确確][认認定]|可以[吗嗎]|好[吗嗎]"
+        r"\b(?:confirm|proceed|go ahead|shall i|should i|may i|would you like|do you want)\b"
+        r"|\b(?:correct|ok|okay|sure)\b|[确確][认認定]|可以[吗嗎]|好[吗嗎]"
     )
 
     def __init__(self) -> None:
@@ -141,7 +141,7 @@ def _prompt(task: Task) -> str:
 
 
 def _from_the_other_side(transcript: Sequence[Message]) -> list[Message]:
-    """What the customer has seen, with the customer as the assistant. Strict templates want turns to alternate."""
+    """What the customer has seen, as the assistant of a chat whose turns alternate."""
     view: list[Message] = []
     for message in transcript:
         if message.aside:

@@ -8,17 +8,34 @@ from statebox.grading.candidates import Candidates
 from statebox.grading.differences import Differences
 from statebox.grading.plan import Option, Plan
 from statebox.grading.verdict import Finding
+from statebox.tasks.outcome import Insert, Ref
+
+Choices = Sequence[Sequence[Option]]
 
 # Weighing every option only words a certain failure better, so large outcomes go without.
 _MOST_NEEDS_TO_WEIGH = 5000
 
 
-def matching_plans(fixed: Option, choices: Sequence[Sequence[Option]], rows: Candidates) -> Iterator[Plan]:
+def viable_options(fixed: Option, choices: Choices, rows: Candidates) -> Choices:
+    """Of each `either`, the options that the trial holds when all else is left aside."""
+    named = {need.item.name: need for need in fixed if isinstance(need.item, Insert)}
+
+    def with_parents(option: Option) -> Option:
+        needs, seen = list(option), set()
+        for need in needs:
+            names = {ref.name for _, ref in need.conditions if isinstance(ref, Ref)} - seen
+            needs += [named[name] for name in sorted(names) if name in named]
+            seen |= names
+        return tuple(needs)
+
+    return [
+        [o for o in options if all(map(rows.domain, o)) and _bind(with_parents(o), rows)]
+        for options in choices
+    ]
+
+
+def matching_plans(fixed: Option, viable: Choices, rows: Candidates) -> Iterator[Plan]:
     """Each way to decide the `either`s under which the final state is exactly right."""
-    met = [[option for option in options if all(map(rows.domain, option))] for options in choices]
-    if not all(met) or not _can_account_for_all(fixed, met, rows):
-        return
-    viable = [[o for o in options if len(options) == 1 or _bind(fixed + o, rows)] for options in met]
     if not all(viable):
         return
     settled = fixed + tuple(need for options in viable if len(options) == 1 for need in options[0])
@@ -35,7 +52,7 @@ def matching_plans(fixed: Option, choices: Sequence[Sequence[Option]], rows: Can
 
 
 def nearest_plan(
-    fixed: Option, choices: Sequence[Sequence[Option]], rows: Candidates
+    fixed: Option, choices: Choices, viable: Choices, rows: Candidates
 ) -> tuple[Plan, list[Finding]]:
     """The plan that the trial came closest to, found one `either` at a time, and what stands between."""
 
@@ -46,7 +63,7 @@ def nearest_plan(
     def misfit(option: Option) -> int:
         return sum(-1 if rows.domain(need) else 1 for need in option)
 
-    picked = [min(options, key=misfit) for options in choices]
+    picked = [min(held or options, key=misfit) for held, options in zip(viable, choices, strict=True)]
     best = weigh(picked)
     if sum(map(len, choices)) * (len(best[0].needs) + len(rows.rows)) <= _MOST_NEEDS_TO_WEIGH:
         for index, options in enumerate(choices):
@@ -65,7 +82,7 @@ def _bind(needs: Option, rows: Candidates) -> tuple[Plan, Binding] | None:
     return None if binding is None else (plan, binding)
 
 
-def _can_account_for_all(chosen: Option, undecided: Sequence[Sequence[Option]], rows: Candidates) -> bool:
+def _can_account_for_all(chosen: Option, undecided: Choices, rows: Candidates) -> bool:
     """False when no way of deciding the rest could expect every changed row, and no more inserts."""
     possible = [*chosen, *(need for options in undecided for option in options for need in option)]
     rows.budget.spend(len(possible))

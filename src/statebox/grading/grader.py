@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from statebox.grading.assignment import Budget
 from statebox.grading.candidates import Candidates
-from statebox.grading.choices import matching_plans, nearest_plan
+from statebox.grading.choices import matching_plans, nearest_plan, viable_options
 from statebox.grading.history import Lens
 from statebox.grading.path import forbidden_moves, reverted, undoings
 from statebox.grading.plan import split
@@ -44,12 +44,12 @@ class Grader:
         rows = Candidates(histories, self._updates, lens, budget)
         undone = list(undoings(histories, lens)) if len(histories) < len(journal) else []
 
-        plan, differences = nearest_plan(self._fixed, self._choices, rows)
+        viable = viable_options(self._fixed, self._choices, rows)
+        plan, differences = nearest_plan(self._fixed, self._choices, viable, rows)
         found = differences + reverted(undone, self._allowed, plan.cells())
-        if differences or (
-            found and self._choices
-        ):  # The nearest plan is a guess; only the search can fail a trial.
-            for plan in matching_plans(self._fixed, self._choices, rows):
+        # The nearest plan is a guess. It can pass a trial, but only the search can fail one.
+        if differences or (found and self._choices):
+            for plan in matching_plans(self._fixed, viable, rows):
                 found = reverted(undone, self._allowed, plan.cells())
                 if not found:
                     break

@@ -22,7 +22,7 @@ Answer each question from the evidence alone. Reply with one JSON object and not
 )
 _ANSWERS = {"yes": True, "no": False, "true": True, "false": False}
 _FENCE = re.compile(r"\A```\w*\s*")
-_BARE_ANSWERS = re.compile(r"(?:(?:\d+[.:)]\s*)?[*\"]*(?:yes|no)\b[*\".,;!\s]*)+", re.IGNORECASE)
+_BARE_ANSWERS = re.compile(r"(?:(?:\d+[.:)]\s*)?[*\"]*+(?:yes|no)\b[*\".,;!\s]*+)++", re.IGNORECASE)
 
 
 class Judge:
