@@ -1,0 +1,52 @@
+"""What the rest of statebox needs of a database engine."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import Protocol, TypeVar
+
+from statebox.state.change import Change, Key, Row
+from statebox.state.database import Database
+from statebox.state.schema import Schema
+
+T = TypeVar("T")
+
+
+class RowError(Exception):
+    """The database refused one of a task's starting rows."""
+
+    def __init__(self, index: int, message: str) -> None:
+        super().__init__(message)
+        self.index = index
+
+
+class Store(Protocol):
+    """One trial's own database."""
+
+    def transact(self, work: Callable[[Database], T], call: int) -> tuple[T, list[Change]]:
+        """Run `work` as one transaction. Any exception rolls it back; a broken constraint is a ToolError."""
+
+    def watch_keys(self, tables: Collection[str]) -> set[str]:
+        """A set that gains `table.column` once an insert supplies a key that the database would make up."""
+
+    def stop(self) -> None:
+        """From any thread: end the running statement and refuse further ones."""
+
+    def close(self) -> None: ...
+
+
+class Snapshot(Protocol):
+    """A state that never changes, and that any number of trials start from."""
+
+    schema: Schema
+    computed: frozenset[str]
+    """Each `table.column` that the database works out from the rest of its row."""
+
+    def with_rows(self, rows: Sequence[tuple[str, Row]]) -> "Snapshot":
+        """This state with (table, row) pairs upserted by primary key. Raises RowError."""
+
+    def find(self, table: str, where: Row, limit: int) -> list[tuple[Key, Row]]: ...
+
+    def open(self, luck: int = 0) -> Store:
+        """Stores with the same `luck` draw the same random values."""
+
+    def walk(self, journal: Iterable[Change]) -> Iterator[tuple[Change, Database]]:
+        """Each change, with a read-only view of the state just before it."""

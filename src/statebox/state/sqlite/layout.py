@@ -1,0 +1,105 @@
+"""The tables of a SQLite database, and how to address their rows."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import apsw
+from msgspec import Struct
+
+from statebox.state.change import Key, Row
+from statebox.state.schema import Table
+
+_VIRTUAL, _STORED = 2, 3  # Values of `hidden` in PRAGMA table_xinfo.
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def matching(columns: Iterable[str]) -> str:
+    return " AND ".join(f"{quoted(column)} IS ?" for column in columns) or "1"
+
+
+class Layout(Struct, frozen=True):
+    table: Table
+    rowid: str | None
+    """A name by which SQL reaches the rowid. None in a table WITHOUT ROWID."""
+    key_is_rowid: bool
+    computed: frozenset[str]
+    has_virtual_columns: bool
+    select: str
+    """Selects the rowid (or NULL) and then every column."""
+
+    def keyed(self, rowid: Any, values: Sequence[Any]) -> tuple[Key, Row]:
+        row = dict(zip(self.table.columns, values, strict=True))
+        key = tuple([row[column] for column in self.table.key])
+        # SQLite lets any number of rows have NULL in their key, and only the rowid tells those apart.
+        return (key if key and None not in key else (*key, rowid)), row
+
+    def address(self, key: Key) -> Row:
+        """The column values that single out the row with this key."""
+        if self.rowid and len(key) > len(self.table.key):
+            return {self.rowid: key[-1]}
+        return dict(zip(self.table.key, key, strict=True))
+
+    def find(self, connection: apsw.Connection, where: Row, limit: int = -1) -> list[tuple[Key, Row]]:
+        sql = f"{self.select} WHERE {matching(where)} LIMIT ?"
+        return [self.keyed(row[0], row[1:]) for row in connection.execute(sql, (*where.values(), limit))]
+
+
+def read_layouts(connection: apsw.Connection) -> dict[str, Layout]:
+    """Ordinary tables only: not views, virtual tables, their shadow tables or SQLite's own."""
+    listing = """
+        SELECT l.name, l.wr
+        FROM pragma_table_list l JOIN sqlite_schema s ON s.name = l.name AND s.type = 'table'
+        WHERE l.schema = 'main' AND l.type = 'table' AND l.name NOT GLOB 'sqlite_*' ORDER BY s.rowid
+    """
+    tables = connection.execute(listing).fetchall()
+    names = {str(name).lower(): str(name) for name, _ in tables}
+    return {str(name): _layout(connection, str(name), bool(wr), names) for name, wr in tables}
+
+
+def _layout(connection: apsw.Connection, name: str, without_rowid: bool, names: dict[str, str]) -> Layout:
+    sql = "SELECT name, type, dflt_value, pk, hidden FROM pragma_table_xinfo(?)"
+    info: list[Any] = connection.execute(sql, (name,)).fetchall()
+    columns = {column: declared for column, declared, *_ in info}
+    key = tuple(row[0] for row in sorted(info, key=lambda row: row[3]) if row[3])
+    key_index = connection.execute(
+        "SELECT 1 FROM pragma_index_list(?) WHERE origin = 'pk'", (name,)
+    ).fetchall()
+    key_is_rowid = bool(key) and not key_index
+    references = _references(connection, name, names)
+    made_up = {row[0] for row in info if row[3] and (key_is_rowid or _makes_up_values(row[2]))}
+    rowid = None
+    if not without_rowid:
+        taken = {column.lower() for column in columns}
+        aliases = (
+            key if key_is_rowid else [alias for alias in ("rowid", "_rowid_", "oid") if alias not in taken]
+        )
+        if not aliases:
+            raise apsw.SQLError(f"the columns of {name} hide its rowid; rename rowid, _rowid_ or oid")
+        rowid = aliases[0]
+    selected = ", ".join([quoted(rowid) if rowid else "NULL", *map(quoted, columns)])
+    return Layout(
+        table=Table(name, columns, key, frozenset(made_up - references.keys()), references),
+        rowid=rowid,
+        key_is_rowid=key_is_rowid,
+        computed=frozenset(row[0] for row in info if row[4] in (_VIRTUAL, _STORED)),
+        has_virtual_columns=any(row[4] == _VIRTUAL for row in info),
+        select=f"SELECT {selected} FROM {quoted(name)}",
+    )
+
+
+def _makes_up_values(default: str | None) -> bool:
+    """Constants and the frozen clock give every trial the same value, so they leave a key natural."""
+    return default is not None and "random" in default.lower() and "(" in default
+
+
+def _references(connection: apsw.Connection, name: str, names: dict[str, str]) -> dict[str, tuple[str, str]]:
+    # A foreign key may spell its parent in any letter case, and may leave out the parent's columns.
+    sql = """
+        SELECT f."from", f."table", p.name FROM pragma_foreign_key_list(?) f, pragma_table_xinfo(f."table") p
+        WHERE CASE WHEN f."to" IS NULL THEN p.pk = f.seq + 1 ELSE p.name = f."to" COLLATE NOCASE END
+    """
+    rows: list[Any] = connection.execute(sql, (name,)).fetchall()
+    return {column: (names[parent.lower()], to) for column, parent, to in rows if parent.lower() in names}

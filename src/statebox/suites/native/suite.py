@@ -1,0 +1,68 @@
+"""Finding a suite's task files, and serving them to episodes."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from statebox.episode.suite import Criteria, Provenance
+from statebox.errors import InputError
+from statebox.state.change import Row
+from statebox.suites.native.proof import ProvenTask, prove
+from statebox.suites.native.sandbox import NativeSandbox
+from statebox.suites.selection import selected
+from statebox.tasks.nodes import read_yaml
+from statebox.tasks.task import Task
+from statebox.tasks.task_file import read_task
+from statebox.tasks.world import World, load_world, world_file
+
+
+class NativeSuite:
+    def __init__(self, world: World, proven: dict[str, ProvenTask]) -> None:
+        self.name = world.root.name
+        self.path = world.root
+        self.tasks = {id: task.file.task for id, task in proven.items()}
+        self.provenance = Provenance()
+        self._world = world
+        self._proven = proven
+
+    async def prepare(self) -> None:
+        """Loading has done all that there is to do."""
+
+    async def open(self, task: Task) -> NativeSandbox:
+        return NativeSandbox(self._world, self._proven[task.id])
+
+    async def criteria(self, task: Task) -> Criteria:
+        return self._proven[task.id].criteria
+
+    async def starting_rows(self, task: Task, table: str, limit: int) -> list[Row]:
+        return [row for _, row in self._proven[task.id].file.start.find(table, {}, limit)]
+
+    async def close(self) -> None:
+        """Nothing outlives a trial."""
+
+
+def task_files(root: Path) -> dict[str, Path]:
+    files: dict[str, Path] = {}
+    for path in sorted((root / "tasks").rglob("*")):
+        hidden = any(part.startswith(".") for part in path.relative_to(root).parts)
+        if path.suffix.lower() in (".yaml", ".yml") and not hidden and path.is_file():
+            if path.stem in files:
+                raise InputError(f"{files[path.stem]} and {path} are both the task {path.stem}. Rename one.")
+            files[path.stem] = path
+    return dict(sorted(files.items()))
+
+
+def load(root: Path, given: Path, select: Sequence[str]) -> NativeSuite:
+    world = load_world(root)
+    files = task_files(root)
+    inside = given.is_relative_to(root / "tasks")
+    if inside:
+        files = {id: path for id, path in files.items() if path.is_relative_to(given)}
+    elif given not in (root, world_file(root)):
+        raise InputError(f"{given} is inside the suite {root}, but is no task. Give the suite's folder.")
+    if not files:
+        where = given if inside else root / "tasks"
+        raise InputError(f"{where} holds no task. Add a NAME.yaml file, or write one with `statebox record`.")
+    proven = {}
+    for id in selected(files, select):
+        proven[id] = prove(read_task(id, read_yaml(files[id]), world), world)
+    return NativeSuite(world, proven)

@@ -1,0 +1,157 @@
+"""Reading world.yaml, and the files that it names."""
+
+import hashlib
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from statebox.errors import did_you_mean
+from statebox.state.backend import Snapshot
+from statebox.state.schema import Schema, Table
+from statebox.state.sqlite.seed import load_seed
+from statebox.state.text import read_text
+from statebox.tasks.modules import load_code
+from statebox.tasks.nodes import Node, read_yaml
+from statebox.tasks.outcome import Standards
+from statebox.tasks.rules import Rule
+from statebox.tasks.scalars import column_value
+from statebox.tasks.task import ToolSpec
+from statebox.tasks.toolbox import Tool
+
+WORLD_KEYS = (
+    *("database", "tools", "policy", "now", "rules"),
+    *("ignore", "reversible", "unordered", "generated", "transitions"),
+)
+DEFAULT_NOW = datetime(2026, 1, 1, tzinfo=UTC)
+_WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+
+
+class World(Struct, frozen=True, kw_only=True):
+    root: Path
+    seed: Snapshot
+    schema: Schema
+    """The seed's, with the columns that the world declares to be generated."""
+    declared_generated: frozenset[str]
+    now: datetime
+    system: tuple[str, ...]
+    tools: dict[str, Tool]
+    rules: list[Rule]
+    standards: Standards
+    setup_hash: str
+    grading_hash: str
+    _specs: dict[frozenset[str], tuple[ToolSpec, ...]] = {}
+
+    def specs(self, names: frozenset[str]) -> tuple[ToolSpec, ...]:
+        """The same tuple for the same tools."""
+        if names not in self._specs:
+            self._specs[names] = tuple(tool.spec for name, tool in self.tools.items() if name in names)
+        return self._specs[names]
+
+
+def content_hash(*parts: Any) -> str:
+    return hashlib.sha256(msgspec.json.encode(parts, order="deterministic")).hexdigest()
+
+
+def world_file(root: Path) -> Path:
+    return root / "world.yml" if not (root / "world.yaml").exists() else root / "world.yaml"
+
+
+def load_world(root: Path) -> World:
+    fields = read_yaml(world_file(root)).fields("the world", WORLD_KEYS, ("database", "tools"))
+    now = _instant(fields["now"]) if "now" in fields else DEFAULT_NOW
+    seed, seed_hash = load_seed(_file(fields["database"], "database"), now.astimezone(UTC))
+    policy = read_text(_file(fields["policy"], "policy")).strip() if "policy" in fields else ""
+    clock = f"The current time is {now.isoformat()} ({_WEEKDAYS[now.weekday()]})." if "now" in fields else ""
+    system = tuple(filter(None, ["\n\n".join(filter(None, [policy, clock]))]))
+    tools = load_code(_file(fields["tools"], "tools"), "tool")
+    rules = load_code(_file(fields["rules"], "rules"), "rule") if "rules" in fields else None
+
+    def names(key: str, whole_tables: bool = False) -> frozenset[str]:
+        nodes = fields[key].one_or_more() if key in fields else []
+        return frozenset(_name(node, seed.schema, key, whole_tables) for node in nodes)
+
+    generated = names("generated")
+    transitions = _transitions(fields["transitions"], seed.schema) if "transitions" in fields else {}
+    standards = Standards(
+        ignore=names("ignore", whole_tables=True),
+        reversible=names("reversible", whole_tables=True),
+        unordered=names("unordered"),
+    )
+    moves = sorted(repr((name, *move)) for name, allowed in transitions.items() for move in allowed.items())
+    return World(
+        root=root,
+        seed=seed,
+        schema={name: _with_generated(table, generated) for name, table in seed.schema.items()},
+        declared_generated=generated,
+        now=now,
+        system=system,
+        tools={name: Tool(function) for name, function in tools.functions.items()},
+        rules=list(rules.functions.values()) if rules else [],
+        standards=replace(standards, transitions=transitions),
+        setup_hash=content_hash(seed_hash, now, system, tools.sources),
+        grading_hash=content_hash(standards, sorted(transitions), moves, generated, rules and rules.sources),
+    )
+
+
+def _file(node: Node, key: str) -> Path:
+    name = node.text(f"`{key}`")
+    if "://" in name:
+        raise node.error(f"`{key}` must name a file, not a URL. Give its path from this folder.")
+    if "\n" in name or len(name) > 250:
+        raise node.error(f"`{key}` must name a file. Move this text into one beside the world.")
+    path = node.path.parent / Path(name.replace("\\", "/")).expanduser()
+    if not path.is_file():
+        near = [file.name for file in path.parent.glob("*") if file.is_file()]
+        raise node.error(f"`{key}` names {name}, and there is no such file. {did_you_mean(path.name, near)}")
+    return path
+
+
+def _instant(node: Node) -> datetime:
+    try:
+        now = datetime.fromisoformat(node.text("`now`").upper())
+        now = now if now.tzinfo else now.replace(tzinfo=UTC)
+        now.astimezone(UTC)
+    except (ValueError, OverflowError):
+        raise node.error(f"`now` is {node.value!r}. Write an instant such as 2026-03-02T09:00:00Z.") from None
+    return now
+
+
+def _column(node: Node, schema: Schema, key: str) -> tuple[Table, str]:
+    table_name, _, column = node.text(f"a name in `{key}`").rpartition(".")
+    if not table_name:
+        raise node.error(f"`{key}` takes columns, and {column!r} is none. Write it as table.column.")
+    table = schema[replace(node, value=table_name).choice("table", schema)]
+    return table, replace(node, value=column).choice(f"column of {table.name}", table.columns)
+
+
+def _name(node: Node, schema: Schema, key: str, whole_tables: bool) -> str:
+    text = node.text(f"a name in `{key}`")
+    if whole_tables and (text in schema or "." not in text):
+        return node.choice("table", schema, " Write a column as table.column.")
+    table, column = _column(node, schema, key)
+    if key == "generated" and column in table.references:
+        parent = ".".join(table.references[column])
+        raise node.error(f"{text} is a foreign key, so it follows {parent}. Declare that one instead.")
+    return f"{table.name}.{column}"
+
+
+def _with_generated(table: Table, names: frozenset[str]) -> Table:
+    declared = {column for column in table.columns if f"{table.name}.{column}" in names}
+    return replace(table, generated=table.generated | declared)
+
+
+def _transitions(node: Node, schema: Schema) -> dict[str, dict[Any, tuple[Any, ...]]]:
+    transitions = {}
+    for name, moves in node.pairs("`transitions`"):
+        table, column = _column(name, schema, "transitions")
+        transitions[f"{table.name}.{column}"] = {
+            column_value(start, table, column): tuple(
+                column_value(e, table, column) for e in ends.one_or_more()
+            )
+            for start, ends in moves.pairs(f"the moves of {name.value}")
+        }
+    return transitions
