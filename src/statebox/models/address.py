@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from msgspec import Struct
 
 from statebox.errors import InputError
-from statebox.models.redaction import public_url, redact, secrets_in
+from statebox.models.redaction import public_url, secrets_in
 from statebox.models.settings import Model
 
 OPENAI_URL = "https://api.openai.com/v1"
@@ -43,9 +43,8 @@ def address_of(model: Model) -> Address:
 
 def describe(model: Model) -> Description:
     url = address_of(model).base_url
-    keys = filter(None, (model.api_key, os.environ.get(model.api_key_env or "")))
-    params = {name: value for name, value in model.params.items() if name != "extra_headers"}
-    return Description(model.name, url and redact(public_url(url), [k for k in keys if len(k) >= 8]), params)
+    keys = (model.api_key, os.environ.get(model.api_key_env or ""))
+    return Description(model.name, url and public_url(url, keys), model.params)
 
 
 def key_for(model: Model, address: Address) -> str | None:

@@ -22,7 +22,6 @@ from statebox.tasks.task import ToolSpec
 from statebox.terminal import printable
 
 _TRIES_FOR_A_BLANK = 3
-_RETRIES_BEFORE_FIRST_ANSWER = 1
 _LONGEST_DELAY = 60.0
 _CHARACTERS_PER_TOKEN = 4
 _jitter = random.Random()
@@ -32,8 +31,9 @@ class Client:
     def __init__(self, model: Model, address: Address, endpoint: Endpoint) -> None:
         self._model = model
         self._endpoint = endpoint
-        self._label = f"{model.name} at {public_url(address.base_url)}" if address.base_url else model.name
         self._secrets = secrets_of(model, address)
+        place = f" at {public_url(address.base_url, self._secrets)}" if address.base_url else ""
+        self._label = model.name + place
         self._window = Window()
         self._requests = Pace(model.requests_per_minute) if model.requests_per_minute else None
         self._tokens = Pace(model.tokens_per_minute) if model.tokens_per_minute else None
@@ -127,9 +127,7 @@ class Client:
         cause, is_spent = failure.cause, failures > self._model.retries or not in_time
         if cause is Cause.CONTEXT:
             return ModelLimitError("context_limit", self._told(str(failure)))
-        is_unproven = cause is Cause.REJECTED or (
-            cause is Cause.UNREACHABLE and (is_spent or failures > _RETRIES_BEFORE_FIRST_ANSWER)
-        )
+        is_unproven = cause in (Cause.REJECTED, Cause.UNREACHABLE)
         if cause is Cause.SETTINGS or (is_unproven and not self._answers):
             self._hopeless = self._told(str(failure), failure.advice)
             return InputError(self._hopeless)
@@ -142,8 +140,7 @@ class Client:
     def _told(self, what: str, advice: str = "") -> str:
         words = " ".join(redact(what, self._secrets).split())
         words = words if len(words) <= 600 else f"{words[:600]} [...]"
-        label = redact(self._label, [secret for secret in self._secrets if len(secret) >= 8])
-        return printable(f"{label}: {words.rstrip('.')}. {advice}".rstrip())
+        return printable(f"{self._label}: {words.rstrip('.')}. {advice}".rstrip())
 
     @cached_property
     def _pricer(self) -> Pricer | None:

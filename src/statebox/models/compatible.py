@@ -13,7 +13,7 @@ from statebox.models import wire
 from statebox.models.address import OPENAI_URL, Address, is_loopback
 from statebox.models.chat import Message
 from statebox.models.endpoint import Reply
-from statebox.models.failures import Cause, RequestFailed, failure_of
+from statebox.models.failures import Cause, RequestFailed, failure_of, timed_out, unreachable
 from statebox.models.settings import Model
 from statebox.tasks.task import ToolSpec
 
@@ -68,11 +68,11 @@ class CompatibleEndpoint:
             session, self._session = self._session, None
             await session.close()
 
-    async def _post(self, request: bytes) -> tuple[aiohttp.ClientResponse, bytearray]:
+    async def _post(self, request: bytes) -> tuple[aiohttp.ClientResponse, bytes]:
         session = self._session = self._session or self._open_session()
         try:
             # A redirect could carry the conversation, and a key in a header, to another host.
-            async with session.post(self._url, data=_Body(request), allow_redirects=False) as response:
+            async with session.post(self._url, data=request, allow_redirects=False) as response:
                 body = bytearray()
                 while chunk := await response.content.readany():
                     body += chunk
@@ -80,11 +80,9 @@ class CompatibleEndpoint:
                         raise RequestFailed(
                             Cause.REJECTED, f"HTTP {response.status}: an answer of over 64 MB"
                         )
-                return response, body
+                return response, bytes(body)
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
-            reason = getattr(error, "os_error", "timed out")
-            advice = "Check the base URL, and that the server is running."
-            raise RequestFailed(Cause.UNREACHABLE, f"cannot connect: {reason}", advice=advice) from None
+            raise unreachable(str(getattr(error, "os_error", "timed out"))) from None
         except aiohttp.ClientResponseError as error:
             what = (
                 f"proxy: HTTP {error.status}"
@@ -94,7 +92,7 @@ class CompatibleEndpoint:
             advice = "Check the base URL and any proxy."
             raise RequestFailed(Cause.UNREACHABLE, f"{what}: {error.message}", advice=advice) from None
         except TimeoutError:
-            raise RequestFailed(Cause.BUSY, f"no answer in {self._model.request_seconds:g} seconds") from None
+            raise timed_out(self._model.request_seconds) from None
         except (aiohttp.ClientError, OSError) as error:
             raise RequestFailed(Cause.OUTAGE, f"the connection broke ({type(error).__name__})") from None
 
@@ -130,14 +128,6 @@ class CompatibleEndpoint:
             if os.environ.get("OPENAI_API_KEY"):
                 failure.advice += " OPENAI_API_KEY goes to this host only if you name it."
         return failure
-
-
-class _Body(aiohttp.BytesPayload):
-    """aiohttp warns of plain bytes above 1 MB, which a long conversation passes."""
-
-    def __init__(self, value: bytes) -> None:
-        aiohttp.Payload.__init__(self, value, content_type="application/json")
-        self._size = len(value)
 
 
 def _opening(model: Model) -> bytes:

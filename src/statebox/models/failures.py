@@ -40,7 +40,7 @@ _CONTEXT = re.compile(
     r"|exceed_context_size|context size has been exceeded"
     r"|maximum model length|exceeds the maximum allowed length|max_tokens must be at least 1, got -"  # vLLM
     r"|(prompt|input) is too long|exceeds the maximum number of tokens"  # Anthropic, Bedrock, Gemini
-    r"|maximum prompt length|reduce the length of the messages",
+    r"|too long to fit into the model|maximum prompt length|reduce the length of the messages",
     re.IGNORECASE,
 )
 _NO_CREDIT = re.compile(
@@ -70,6 +70,16 @@ def failure_of(status: int, body: str, headers: Mapping[str, str]) -> RequestFai
     cause, advice = _diagnose(inner, body[:_LONGEST_READ], bool(error))
     shown = f"HTTP {status}" if inner == status else f"HTTP {status} with error {inner}"
     return RequestFailed(cause, f"{shown}: {words}", advice=advice, wait=retry_after(headers))
+
+
+def unreachable(reason: str) -> RequestFailed:
+    advice = "Check the base URL, and that the server is running."
+    return RequestFailed(Cause.UNREACHABLE, f"cannot connect: {reason}", advice=advice)
+
+
+def timed_out(seconds: float) -> RequestFailed:
+    """A server that queues more than it can answer in time needs fewer requests at once."""
+    return RequestFailed(Cause.BUSY, f"no answer in {seconds:g} seconds")
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
@@ -108,6 +118,8 @@ def _diagnose(status: int, body: str, is_error_object: bool) -> tuple[Cause, str
         if "invalid_request" in body:
             return Cause.REJECTED, "Check the model's name and parameters."
         return Cause.BUSY if _RATE.search(body) else Cause.OUTAGE, ""
+    if status == 200 and '"choices"' in body:
+        return Cause.OUTAGE, ""
     if status < 400 or status in (405, 407, 501):
         return Cause.UNREACHABLE, "That is no chat completion. Check the base URL, which often ends in /v1."
     if status >= 500 or status in (408, 409, 425, 499):

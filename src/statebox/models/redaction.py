@@ -9,8 +9,10 @@ _QUERY_VALUE = re.compile(r"([?&](?!api-version=)[^=&]*=)([^&]*)")
 _HIDDEN = "***"
 
 
-def public_url(url: str) -> str:
+def public_url(url: str, keys: Iterable[str | None] = ()) -> str:
     """The URL without its login and its query's values, where gateways put keys."""
+    # A stand-in key such as "ollama" may well be the host's name too.
+    url = redact(url, [key for key in keys if key and len(key) >= 16])
     return _QUERY_VALUE.sub(rf"\1{_HIDDEN}", _LOGIN.sub(r"\1", url))
 
 

@@ -1,6 +1,5 @@
 """Which model plays a role, and how to reach it."""
 
-from collections.abc import Iterator
 from math import isfinite
 from typing import Any
 
@@ -47,6 +46,10 @@ class Model(Struct, frozen=True):
     def __post_init__(self) -> None:
         if not self.name.strip():
             raise InputError("The model's name is empty.")
+        if not all(
+            isinstance(text, str) and text.isprintable() for pair in self.headers.items() for text in pair
+        ):
+            raise InputError(f"Each header for {self.name} must be text with no line break.")
         _require_amounts(self, ("requests_per_minute", "tokens_per_minute", "request_seconds"), zero=False)
         _require_amounts(self, ("retries", "retry_delay", "retry_seconds"), zero=True)
 
@@ -58,10 +61,9 @@ class Model(Struct, frozen=True):
             tokens_per_minute=self.tokens_per_minute and self.tokens_per_minute / processes,
         )
 
-    def __rich_repr__(self) -> Iterator[tuple[str, Any]]:
-        yield "name", self.name
-        yield "base_url", self.base_url and public_url(self.base_url)
-        yield "params", self.params
+    def __rich_repr__(self) -> list[tuple[str, Any]]:
+        url = self.base_url and public_url(self.base_url, [self.api_key])
+        return [("name", self.name), ("base_url", url), ("params", self.params)]
 
     def __repr__(self) -> str:
         return f"Model({', '.join(f'{name}={value!r}' for name, value in self.__rich_repr__())})"

@@ -31,7 +31,7 @@ def decode(body: bytes) -> Any:
     try:
         return msgspec.json.decode(body)
     except ValueError:
-        return json.loads(encode(json.loads(body.decode(errors="replace"))))
+        return json.loads(encode(json.loads(body.decode("utf-8-sig", errors="replace"))))
 
 
 def well_formed(text: str) -> str:

@@ -1,0 +1,147 @@
+"""Whose fault a failed request is, and what is said about it."""
+
+import asyncio
+
+import pytest
+
+from statebox.errors import InputError, TrialError
+from statebox.models.chat import ModelLimitError
+from tests.models.server import Http, error, says
+
+PAGE = "<!DOCTYPE html><html><head><title>Welcome to nginx</title></head><body>...</body></html>"
+
+
+@pytest.mark.parametrize(
+    ("answer", "said"),
+    [
+        (error(401, "No auth credentials found"), "HTTP 401: No auth .* No key was sent"),
+        (error(403, "Project has no access"), "HTTP 403: Project has no access"),
+        (error(404, "The model `gtp` does not exist", "model_not_found"), "HTTP 404: .*gtp.* model's name"),
+        (Http(400, {"error": "model 'gtp' not found"}), "HTTP 400: model 'gtp' not found"),
+        (error(400, "Unsupported parameter: 'temperature'"), "HTTP 400: .*'temperature'"),
+        (Http(422, {"detail": [{"loc": ["body", "top_k"]}]}), "HTTP 422: .*top_k"),
+        (error(429, "You exceeded your current quota", "insufficient_quota"), "HTTP 429: .* out of credit"),
+        (error(402, "Pay up"), "HTTP 402: .* out of credit"),
+        (error(200, "No such user", 401), "HTTP 200 with error 401: No such user"),
+        (Http(400, [{"error": {"message": "API key not valid"}}]), "HTTP 400: API key not valid"),
+        (Http(200, PAGE), r"HTTP 200: an HTML page \(Welcome to nginx\).* base URL"),
+        (Http(200, "Ollama is running"), "HTTP 200: Ollama is running"),
+        (Http(200, {"status": "up"}), "HTTP 200: .* no chat completion"),
+        (Http(405, ""), "HTTP 405: an empty answer"),
+        (Http(307, "", {"Location": "/elsewhere"}), "HTTP 307"),
+    ],
+)
+async def test_wrong_settings_stop_a_run_after_a_few_requests(talk, answer, said):
+    chat = talk([answer])
+    results = await asyncio.gather(*(chat.ask() for _ in range(50)), return_exceptions=True)
+    assert {type(result) for result in results} == {InputError}
+    assert len(chat.server.requests) <= 4
+    with pytest.raises(InputError, match=said):
+        await chat.ask()
+
+
+async def test_a_base_url_without_its_path_is_named(talk):
+    with pytest.raises(InputError, match=r"HTTP 404.*/v1"):
+        await talk(["Hi"], path="").ask()
+
+
+async def test_nothing_listening_is_wrong_input_at_the_start_and_an_outage_later(talk):
+    fresh, proven = talk(["Hi"]), talk(["Hi"])
+    await proven.ask()
+    for chat in (fresh, proven):
+        chat.server.__exit__()
+    with pytest.raises(InputError, match=f"{fresh.server.url}: cannot connect"):
+        await fresh.ask()
+    with pytest.raises(TrialError, match=r"cannot connect.*attempt 7"):
+        await proven.ask()
+
+
+PASSING = [
+    error(500),
+    error(503, "Loading model"),
+    error(529, "Overloaded"),
+    error(408),
+    error(429, "You exceeded your current quota. Please retry in 1s.", "RESOURCE_EXHAUSTED"),
+    error(200, "Provider returned error", 502),
+    error(200, "The server had an error"),
+    Http(502, PAGE),
+    Http(200, says("Half of this"), cut_off=True),
+    Http(200, '{"choices": [{"mess'),
+    Http(200, ""),
+    says("Half of this", "error"),
+    Http(200, {"choices": []}),
+]
+
+
+@pytest.mark.parametrize("answer", PASSING)
+async def test_a_passing_fault_is_retried_and_not_billed(talk, answer):
+    chat = talk([answer, answer, "Hi"])
+    assert (await chat.ask()).content == "Hi"
+    assert chat.usage.requests == 1
+
+
+@pytest.mark.parametrize("answer", [error(500), error(429), error(404), Http(200, PAGE)])
+async def test_an_outage_is_an_error_after_bounded_retries_and_the_client_recovers(talk, answer):
+    chat = talk(["Hi", answer, answer, answer, "Back"], retries=2)
+    await chat.ask()
+    with pytest.raises(TrialError, match=f"HTTP {answer.status}"):
+        await chat.ask()
+    assert len(chat.server.requests) == 4
+    assert (await chat.ask()).content == "Back"
+
+
+async def test_one_rejected_request_does_not_stop_a_run_that_works(talk):
+    chat = talk(["Hi", error(400, "Something odd"), "Hi"])
+    await chat.ask()
+    with pytest.raises(TrialError, match="HTTP 400: Something odd"):
+        await chat.ask()
+    assert len(chat.server.requests) == 2
+
+
+@pytest.mark.parametrize("answer", [error(401), error(429, "Out", "insufficient_quota")])
+async def test_a_key_or_credit_that_runs_out_stops_the_run(talk, answer):
+    chat = talk(["Hi", answer])
+    await chat.ask()
+    with pytest.raises(InputError, match=f"HTTP {answer.status}"):
+        await chat.ask()
+
+
+async def test_a_filtered_prompt_spoils_one_trial_even_if_it_comes_first(talk):
+    chat = talk([error(400, "The prompt triggered a policy.", "content_filter"), "Hi"])
+    with pytest.raises(TrialError, match="HTTP 400"):
+        await chat.ask()
+    assert (await chat.ask()).content == "Hi"
+
+
+async def test_a_server_that_never_answers_times_out(talk):
+    chat = talk(lambda body: asyncio.Event().wait(), request_seconds=0.05, retries=1)
+    with pytest.raises(TrialError, match=r"no answer in 0\.05 seconds"):
+        await chat.ask()
+
+
+TOO_LONG = {
+    "OpenAI": error(400, "Input tokens exceed the configured limit.", "context_length_exceeded"),
+    "vLLM": Http(400, {"object": "error", "message": "This model's maximum context length is 8192 tokens."}),
+    "vLLM engine": error(400, "The prompt (length 9000) is longer than the maximum model length of 8192."),
+    "SGLang": error(400, "The input (9000 tokens) is longer than the model's context length (8192 tokens)."),
+    "llama.cpp": error(400, "request (9000 tokens) exceeds the available context size (8192 tokens)"),
+    "llama.cpp while writing": error(500, "Context size has been exceeded."),
+    "Anthropic": error(400, "prompt is too long: 210000 tokens > 200000 maximum"),
+    "Gemini": error(400, "The input token count (9) exceeds the maximum number of tokens allowed (8)."),
+    "OpenRouter": error(200, "This endpoint's maximum context length is 8192 tokens.", 400),
+}
+
+
+@pytest.mark.parametrize("server", TOO_LONG)
+async def test_a_full_context_is_the_models_limit_and_is_not_retried(talk, server):
+    chat = talk([TOO_LONG[server]])
+    with pytest.raises(ModelLimitError) as raised:
+        await chat.ask()
+    assert (raised.value.limit, len(chat.server.requests)) == ("context_limit", 1)
+
+
+async def test_a_providers_words_are_short_and_safe_to_print(talk):
+    with pytest.raises(InputError) as raised:
+        await talk([error(400, "\x1b[2J" + "long\n" * 5000)]).ask()
+    assert str(raised.value).isprintable()
+    assert len(str(raised.value)) < 800
