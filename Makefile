@@ -23,5 +23,5 @@ install: .venv/installed
 	touch $@
 
 .venv/dev-installed: .venv/installed
-	$(BIN)/pip install -q --disable-pip-version-check -e ".[dev,providers]"
+	$(BIN)/pip install -q --disable-pip-version-check -e ".[dev,mcp,postgres,providers]"
 	touch $@

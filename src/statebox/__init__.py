@@ -24,6 +24,7 @@ _HOMES = {
     "compare": "reporting.compare",
     "demo": "authoring.demo",
     "export": "runs.export",
+    "generate": "generating.generate",
     "import_run": "runs.importing",
     "init": "authoring.init",
     "record": "authoring.record",

@@ -5,7 +5,18 @@ import sys
 
 import typer
 
-from statebox.cli import authoring, checking, exchange, reports, running
+from statebox.cli import (
+    authoring,
+    checking,
+    exchange,
+    gating,
+    generating,
+    refining,
+    reports,
+    running,
+    serving,
+    training,
+)
 from statebox.errors import InputError, StateboxError
 
 app = typer.Typer(
@@ -16,7 +27,18 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in (running, reports, authoring, checking, exchange):
+for module in (
+    running,
+    reports,
+    authoring,
+    checking,
+    generating,
+    exchange,
+    serving,
+    training,
+    gating,
+    refining,
+):
     app.add_typer(module.commands)
 
 

@@ -104,7 +104,6 @@ class Episode:
             await self._hand_over(message.content)
         elif direct_reply := await self._run_calls(message):
             self._add(Message("assistant", direct_reply))
-            await self._hand_over(direct_reply)
         if _reached(self._steps, self.limits.max_steps, etiquette.max_steps):
             self.end("step_limit")
         return self.messages[seen:]
@@ -170,9 +169,9 @@ class Episode:
         if move.leaves and (move.message is None or last_word):
             self.end("user_left")
 
-    async def _run_calls(self, message: Message) -> str:
-        """Run a message's calls in order, and return any words that their tools say for the agent."""
-        direct_replies = []
+    async def _run_calls(self, message: Message) -> str | None:
+        """Run a message's calls in order, and return what the last one's tool says for the agent."""
+        direct_reply = None
         for call in message.calls:
             result = await self._run_call(call, message.aside)
             self._journal += result.changes
@@ -181,13 +180,12 @@ class Episode:
             )
             failed = result.status in ("error", "crash")
             self._add(Message("tool", result.text, call_id=call.id, is_error=failed, aside=message.aside))
-            if result.direct_reply:
-                direct_replies.append(result.direct_reply)
-        return "\n".join(direct_replies)
+            direct_reply = result.direct_reply
+        return direct_reply
 
     async def _run_call(self, call: ToolCall, by_user: bool) -> ToolResult:
         if not any(tool.name == call.name for tool in (self.task.user.tools if by_user else self.task.tools)):
-            return ToolResult(f"Error: there is no tool named {call.name!r}.", "error")
+            return ToolResult(self.task.etiquette.unknown_tool.format(name=call.name), "error")
         try:
             arguments = msgspec.json.decode(call.arguments.strip() or "{}")
         except (ValueError, RecursionError) as error:

@@ -21,7 +21,7 @@ class ToolResult(Struct, frozen=True):
     status: CallStatus = "ok"
     changes: Sequence[Change] = ()
     direct_reply: str | None = None
-    """Said to the user in the agent's name, which ends the agent's turn."""
+    """Said to the user in the agent's name. The agent's turn goes on."""
     fault: str | None = None
 
 

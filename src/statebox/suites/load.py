@@ -8,6 +8,8 @@ from pathlib import Path
 from statebox.episode.suite import Suite
 from statebox.errors import InputError
 
+WORLDS = ("retail", "travel", "insurance", "bank", "consulting")
+
 # Each kind of suite, by a path that only its root folder holds.
 _LANDMARKS = {
     "world.yaml": "native",
@@ -21,8 +23,14 @@ _LANDMARKS = {
 def load_suite(path: str | PathLike[str], select: Sequence[str] = ()) -> Suite:
     """Load the suite at or above `path`. A path inside a suite, and `select`, narrow its tasks."""
     given = Path(path).expanduser().resolve()
+    if str(path) in WORLDS and not any((given / landmark).exists() for landmark in _LANDMARKS):
+        builtin: Suite = import_module("statebox.suites.builtin").load(str(path), select)
+        return builtin
     if not given.exists():
-        raise InputError(f"{path} does not exist. Give the folder of a suite; `statebox init` makes one.")
+        raise InputError(
+            f"{path} does not exist. Give a suite's folder (`statebox init` makes one), "
+            f"or a built-in world: {', '.join(WORLDS)}."
+        )
     for root in (given, *given.parents):
         for landmark, kind in _LANDMARKS.items():
             if (root / landmark).exists():

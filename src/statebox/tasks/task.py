@@ -57,6 +57,7 @@ class Etiquette(Struct, frozen=True):
     user_may_leave: bool = True
     parallel_calls: bool | None = None
     """What to tell the provider about several calls in one message. None tells it nothing."""
+    unknown_tool: str = "Error: unknown tool '{name}'."
 
 
 class Task(Struct, frozen=True, kw_only=True):
