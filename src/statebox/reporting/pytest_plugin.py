@@ -1,0 +1,1 @@
+"""Run a suite as tests."""

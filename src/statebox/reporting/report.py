@@ -1,0 +1,58 @@
+"""Report on a run."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from statebox.errors import InputError
+from statebox.reporting.comparison import comparison_of, reading_together
+from statebox.reporting.figures import Report, report_of
+from statebox.reporting.output import as_markdown, write
+from statebox.reporting.requirements import Requirement, no_regression
+from statebox.reporting.results import Results, RunPath, reading
+from statebox.reporting.summary import summary
+
+
+def report(
+    path: RunPath,
+    *,
+    require: str | Sequence[str] = (),
+    baseline: RunPath | None = None,
+    shared: bool = False,
+    html: RunPath | None = None,
+    junit: RunPath | None = None,
+    markdown: RunPath | None = None,
+) -> Report:
+    """Read a run, finished or not, and work out its figures.
+
+    `require` holds conditions such as "pass^5>=0.8", and `baseline` requires no regression against that
+    run (on the tasks that both have, with `shared`). The outcome is in `checks` and `exit_code`.
+    `html`, `junit` and `markdown` name files to write.
+    """
+    requirements = [Requirement(text) for text in ([require] if isinstance(require, str) else require)]
+    if shared and baseline is None:
+        raise InputError("--shared needs a --baseline to share tasks with.")
+    with reading(path) as results:
+        found = report_of(results)
+        found = replace(found, checks=[requirement.check(found) for requirement in requirements])
+        if baseline is not None:
+            with reading_together([baseline, path], shared) as runs:
+                comparison = comparison_of(runs)
+            found = replace(found, comparison=comparison, checks=[*found.checks, no_regression(comparison)])
+        _write_files(found, results, html, junit, markdown)
+        return found
+
+
+def _write_files(
+    found: Report, results: Results, html: RunPath | None, junit: RunPath | None, markdown: RunPath | None
+) -> None:
+    if markdown is not None:
+        write(markdown, [as_markdown(summary(found))])
+    if junit is not None:
+        from statebox.reporting.junit import as_junit
+
+        write(junit, [as_junit(found, results)])
+    if html is not None:
+        from statebox.reporting.page.document import report_page
+
+        write(html, report_page(found, results))
