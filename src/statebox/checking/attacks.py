@@ -28,7 +28,7 @@ async def attacks(base: Baseline) -> AsyncIterator[Attempt]:
     calls = base.calls
     for index in base.writes:
         call, before, after = calls[index], calls[:index], calls[index + 1 :]
-        name = f"call {index + 1} ({call.name})"
+        name = base.name_of(index)
         yield Attempt("drop", f"leaves out {name}", before + after)
         yield Attempt("repeat", f"makes {name} twice", [*before, call, call, *after])
         tools = base.task.user.tools if call.by_user else base.task.tools

@@ -59,6 +59,9 @@ class Baseline:
         self.trials += 1
         return await play_steps(self.suite, self.task, calls, state_only=True)
 
+    def name_of(self, index: int) -> str:
+        return f"call {index + 1} ({self.calls[index].name})"
+
     def changes_of(self, index: int, journal: Sequence[Change] | None = None) -> list[Change]:
         return [c for c in (self.journal if journal is None else journal) if c.call == index + 1]
 

@@ -26,7 +26,7 @@ async def variations(base: Baseline) -> AsyncIterator[Attempt]:
         # They are independent if either order writes the same values, whichever row gets which.
         if _values(base, journal) == _values(base, [c for c in base.journal if c.call <= second + 1]):
             how = "numbering" if base.departures(probe, second + 1) else "order"
-            what = f"makes call {second + 1} ({calls[second].name}) before call {first + 1} ({calls[first].name})"
+            what = f"makes {base.name_of(second)} before {base.name_of(first)}"
             yield Attempt(how, what, [*start, *rekeyed(base, second + 1, now)])
 
 

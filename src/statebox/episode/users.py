@@ -47,14 +47,15 @@ class ScriptedUser:
         last = spoken[-1].content
         if not (requests := requests_in(last)):
             return UserMove(None, leaves=True)
-        answer = self._answer(task.user, " ".join(requests).casefold(), last.casefold())
+        answer = self._answer(task.user, [request.casefold() for request in requests], last.casefold())
         if answer is None and self._stumped:
             return UserMove(None, leaves=True)
         self._stumped = answer is None
         return UserMove(Message("user", answer or "I don't know."))
 
-    def _answer(self, brief: UserBrief, question: str, whole_message: str) -> str | None:
-        facts = _named(brief, question)
+    def _answer(self, brief: UserBrief, requests: list[str], whole_message: str) -> str | None:
+        question = " ".join(requests)
+        facts = list(dict.fromkeys(label for request in requests for label in _named(brief, request)))
         if not facts and not self._CONSENT.search(question):
             facts = _named(brief, whole_message)  # "Please provide:" and then a list.
             if not facts and self._ALL_OF_IT.search(question):
