@@ -15,6 +15,7 @@ from statebox.errors import InputError, StateboxError
 APPLICATION_ID = 0x53424F58
 FORMAT_VERSION = 1
 _HEADER = struct.Struct(">16s44xI4xI")
+_MAGIC = b"SQLite format 3\0"
 _PATIENCE_MS = 10_000
 
 
@@ -34,13 +35,18 @@ def require_run(path: Path) -> None:
     if not path.exists():
         raise InputError(f"{path} does not exist. Give the file that `statebox run --out` wrote.")
     magic, version, application = _HEADER.unpack(_header(path).ljust(_HEADER.size))
-    if magic != b"SQLite format 3\0" or application != APPLICATION_ID:
+    if magic != _MAGIC or application != APPLICATION_ID:
         raise InputError(f"{path} is not a statebox run, and was left as it is.")
     if version > FORMAT_VERSION:
         raise InputError(
             f"{path} is in run format {version}, from a newer statebox; this one reads format "
             f"{FORMAT_VERSION}. It was left as it is. Upgrade statebox to use it."
         )
+
+
+def is_database(path: Path) -> bool:
+    with explained(path):
+        return _header(path).startswith(_MAGIC)
 
 
 def _header(path: Path) -> bytes:
@@ -94,6 +100,13 @@ def start_logging(db: apsw.Connection) -> None:
     """With a write-ahead log a commit needs no flush, survives a kill, and never waits for a reader."""
     db.pragma("journal_mode", "wal")
     db.pragma("synchronous", "normal")
+
+
+def empty(db: apsw.Connection, path: Path) -> None:
+    """Leave the file holding nothing, so that its writer deletes it before letting go of the lock."""
+    _stop_logging(db)
+    db.close()
+    os.truncate(path, 0)
 
 
 def _stop_logging(db: apsw.Connection) -> None:

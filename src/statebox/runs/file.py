@@ -15,7 +15,17 @@ from statebox.errors import InputError
 from statebox.runs import access
 from statebox.runs.access import APPLICATION_ID, FORMAT_VERSION, explained
 from statebox.runs.info import RunInfo
-from statebox.runs.rows import PackedTrial, cost_of, has_error, pack, total_cost, unpack, unpack_summary
+from statebox.runs.rows import (
+    Judgements,
+    PackedTrial,
+    cost_of,
+    has_error,
+    pack,
+    total_cost,
+    unpack,
+    unpack_judgements,
+    unpack_summary,
+)
 
 _SCHEMA = f"""
 PRAGMA application_id = {APPLICATION_ID};
@@ -24,7 +34,7 @@ CREATE TABLE run (info TEXT NOT NULL);
 CREATE TABLE prompts (digest BLOB PRIMARY KEY, messages BLOB NOT NULL);
 CREATE TABLE trials (
     task TEXT NOT NULL, repeat INTEGER NOT NULL, verdict TEXT NOT NULL,
-    summary BLOB, prompt BLOB REFERENCES prompts, detail BLOB,
+    summary BLOB, prompt BLOB REFERENCES prompts, detail BLOB, judgements BLOB,
     PRIMARY KEY (task, repeat)
 );
 CREATE TABLE superseded (task TEXT NOT NULL, repeat INTEGER NOT NULL, error TEXT, cost REAL);
@@ -86,15 +96,23 @@ class RunFile:
         """Store a trial. It may take the place of an error or a skipped repeat, and of nothing else."""
         self.add_packed(pack(trial))
 
-    def add_packed(self, packed: PackedTrial) -> Trial:
-        """As `add`, returning the trial's summary."""
+    def add_packed(self, packed: PackedTrial, *, amends: bool = False) -> Trial:
+        """As `add`, returning the summary. A trial that `amends` an error is the same attempt, now graded."""
         trial = unpack_summary(packed.summary)
         digest = hashlib.sha256(packed.prompt).digest()[:12]
-        row = (trial.task, trial.repeat, trial.verdict, packed.summary, digest, packed.detail)
+        row = (
+            trial.task,
+            trial.repeat,
+            trial.verdict,
+            packed.summary,
+            digest,
+            packed.detail,
+            packed.judgements,
+        )
         with explained(self.path), self._db:
-            self._vacate(trial.task, trial.repeat)
+            self._vacate(trial.task, trial.repeat, amends)
             self._db.execute("INSERT OR IGNORE INTO prompts VALUES (?, ?)", (digest, packed.prompt))
-            self._db.execute("INSERT INTO trials VALUES (?, ?, ?, ?, ?, ?)", row)
+            self._db.execute("INSERT INTO trials VALUES (?, ?, ?, ?, ?, ?, ?)", row)
         return trial
 
     def skip(self, task: str, *repeats: int) -> None:
@@ -105,13 +123,14 @@ class RunFile:
                 sql = "INSERT INTO trials (task, repeat, verdict) VALUES (?, ?, 'skipped')"
                 self._db.execute(sql, (task, repeat))
 
-    def _vacate(self, task: str, repeat: int) -> None:
+    def _vacate(self, task: str, repeat: int, amended: bool = False) -> None:
         sql = "DELETE FROM trials WHERE task = ? AND repeat = ? RETURNING summary"
         if summary := self._db.execute(sql, (task, repeat)).get:
             earlier = unpack_summary(summary)
             if not has_error(earlier):
                 raise InputError(f"Task {task!r} already has a repeat {repeat}.")
-            self.add_superseded(task, repeat, earlier.error, cost_of(earlier))
+            if not amended:
+                self.add_superseded(task, repeat, earlier.error, cost_of(earlier))
 
     def add_superseded(self, task: str, repeat: int, error: str | None, cost: float | None) -> None:
         with explained(self.path):
@@ -165,9 +184,17 @@ class RunFile:
             row = self._db.execute(f"{_WHOLE} WHERE task = ? AND repeat = ?", (task, repeat)).get
             return unpack(PackedTrial(*row)) if row else None
 
-    def is_empty(self) -> bool:
+    def judgements(self, task: str, repeat: int) -> Judgements:
+        sql = "SELECT judgements FROM trials WHERE task = ? AND repeat = ?"
         with explained(self.path):
-            return not self._db.execute("SELECT 1 FROM trials UNION ALL SELECT 1 FROM superseded LIMIT 1").get
+            return unpack_judgements(self._db.execute(sql, (task, repeat)).get)
+
+    def discard_if_empty(self) -> None:
+        """Close and delete a run that never stored anything."""
+        with explained(self.path):
+            if not self._db.execute("SELECT 1 FROM trials UNION ALL SELECT 1 FROM superseded LIMIT 1").get:
+                access.empty(self._db, self.path)
+                self.close()
 
     def close(self) -> None:
         self._resources.close()

@@ -1,11 +1,15 @@
 """What a run file says about itself and its tasks."""
 
+from datetime import UTC, datetime
 from typing import Any
 
 from msgspec import Struct
 
 from statebox.episode.suite import Provenance
 from statebox.episode.trial import Role
+
+MOST_REPEATS = 100_000
+MOST_TRIALS = 10_000_000
 
 
 class Player(Struct, frozen=True, omit_defaults=True):
@@ -39,3 +43,10 @@ class RunInfo(Struct, frozen=True, kw_only=True):
     imported_from: str | None = None
     version: str
     started: str
+
+
+def stamp() -> dict[str, Any]:
+    """The `version` and `started` of a run that starts now."""
+    from importlib.metadata import version  # Slow to import, and those who only read runs never need it.
+
+    return {"version": version("statebox"), "started": datetime.now(UTC).isoformat(timespec="seconds")}

@@ -1,7 +1,7 @@
 """A trial as the bytes that a run file holds. Worker processes do this packing for themselves."""
 
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import takewhile
 from typing import Any
 
@@ -17,7 +17,11 @@ _encoder = msgspec.msgpack.Encoder(enc_hook=str)
 _summary = msgspec.msgpack.Decoder(Trial)
 _prompt = msgspec.msgpack.Decoder(list[Message])
 _detail = msgspec.msgpack.Decoder(tuple[list[Message], list[Change] | None])
+_judgements = msgspec.msgpack.Decoder(dict[bytes, str])
 _INTEGERS = range(-(2**63), 2**64)
+
+Judgements = Mapping[bytes, str]
+"""The judge's replies, each under a digest of its request."""
 
 
 class PackedTrial(Struct, frozen=True):
@@ -25,14 +29,16 @@ class PackedTrial(Struct, frozen=True):
     prompt: bytes
     """The opening system messages, which many trials share."""
     detail: bytes
+    judgements: bytes | None = None
 
 
-def pack(trial: Trial) -> PackedTrial:
+def pack(trial: Trial, judgements: Judgements | None = None) -> PackedTrial:
     prompt = list(takewhile(lambda message: message.role == "system", trial.messages))
     return PackedTrial(
-        summary=_encode(replace(trial, messages=[], journal=None)),
-        prompt=_encode(prompt),
-        detail=zlib.compress(_encode((trial.messages[len(prompt) :], trial.journal)), 1),
+        summary=encode(replace(trial, messages=[], journal=None)),
+        prompt=encode(prompt),
+        detail=zlib.compress(encode((trial.messages[len(prompt) :], trial.journal)), 1),
+        judgements=encode(judgements) if judgements else None,
     )
 
 
@@ -45,6 +51,10 @@ def unpack(packed: PackedTrial) -> Trial:
     return replace(
         unpack_summary(packed.summary), messages=_prompt.decode(packed.prompt) + messages, journal=journal
     )
+
+
+def unpack_judgements(packed: bytes | None) -> Judgements:
+    return _judgements.decode(packed) if packed else {}
 
 
 def has_error(trial: Trial) -> bool:
@@ -66,7 +76,7 @@ def cost_of(trial: Trial) -> float | None:
     return total_cost(usage.cost for usage in trial.usage.values())
 
 
-def _encode(value: Any) -> bytes:
+def encode(value: Any) -> bytes:
     try:
         return _encoder.encode(value)
     except (UnicodeEncodeError, OverflowError):

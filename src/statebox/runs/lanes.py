@@ -1,0 +1,139 @@
+"""Where trials are played: in this process or in a worker. Both tell their news on one queue."""
+
+import asyncio
+import pickle
+import struct
+import sys
+from contextlib import suppress
+from typing import Any, Protocol, cast
+
+from msgspec import Struct
+
+from statebox.runs.info import TaskInfo
+from statebox.runs.performer import Performer
+from statebox.runs.plan import Plan
+from statebox.runs.rows import PackedTrial
+
+FRAME_LENGTH = struct.Struct(">Q")
+# A fresh interpreter that imports only statebox, never the caller's script, so that needs no main guard.
+_BOOT = "import sys; sys.path[:] = sys.argv[1:]; from statebox.runs.worker import main; main()"
+
+
+class Briefing(Struct, frozen=True):
+    """A worker's first message. It travels by pipe, because it holds keys."""
+
+    suite_path: str
+    tasks: tuple[TaskInfo, ...]
+    plan: Plan
+    processes: int
+    """How many processes share each rate limit."""
+
+
+class Lane(Protocol):
+    live: set[tuple[str, int]]
+    ready: bool
+
+    def start(self, task: str, repeat: int) -> None: ...
+
+    async def close(self) -> None: ...
+
+
+class Finished(Struct, frozen=True):
+    lane: Lane
+    trial: PackedTrial
+
+
+class Lost(Struct, frozen=True):
+    lane: Lane
+
+
+News = Finished | Lost | Exception | None
+"""An exception ends the run. None only wakes the scheduler."""
+
+
+def frame(message: Any) -> bytes:
+    body = pickle.dumps(message)
+    return FRAME_LENGTH.pack(len(body)) + body
+
+
+class LocalLane:
+    ready = True
+
+    def __init__(self, performer: Performer, news: asyncio.Queue[News]) -> None:
+        self.live: set[tuple[str, int]] = set()
+        self._performer = performer
+        self._news = news
+        self._playing: set[asyncio.Task[None]] = set()
+
+    def start(self, task: str, repeat: int) -> None:
+        playing = asyncio.create_task(self._play(task, repeat))
+        self._playing.add(playing)
+        playing.add_done_callback(self._playing.discard)
+
+    async def _play(self, task: str, repeat: int) -> None:
+        try:
+            self._news.put_nowait(Finished(self, await self._performer.play(task, repeat)))
+        except Exception as error:
+            self._news.put_nowait(error)
+
+    async def close(self) -> None:
+        for playing in self._playing:
+            playing.cancel()
+        await asyncio.gather(*self._playing, return_exceptions=True)
+
+
+class WorkerLane(asyncio.SubprocessProtocol):
+    """A worker process. It ends when its standard input does, so it cannot outlive this one."""
+
+    def __init__(self, briefing: Briefing, news: asyncio.Queue[News]) -> None:
+        self.live: set[tuple[str, int]] = set()
+        self.ready = False
+        self._briefing = briefing
+        self._news = news
+        self._received = bytearray()
+        self._ended = asyncio.Event()
+
+    async def spawn(self) -> None:
+        # In a session of its own it misses the terminal's Ctrl-C, and is stopped in good order from here.
+        self._process, _ = await asyncio.get_running_loop().subprocess_exec(
+            lambda: self,
+            sys.executable,
+            "-c",
+            _BOOT,
+            *map(str, sys.path),
+            stderr=None,
+            start_new_session=True,
+        )
+        self._input = cast(asyncio.WriteTransport, self._process.get_pipe_transport(0))
+        self._input.write(frame(self._briefing))
+
+    def start(self, task: str, repeat: int) -> None:
+        if not self._input.is_closing():
+            self._input.write(frame((task, repeat)))
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        received = self._received
+        received += data
+        while len(received) >= FRAME_LENGTH.size:
+            end = FRAME_LENGTH.size + FRAME_LENGTH.unpack_from(received)[0]
+            if len(received) < end:
+                return
+            message = pickle.loads(received[FRAME_LENGTH.size : end])
+            del received[:end]
+            self.ready |= message is None
+            self._news.put_nowait(Finished(self, message) if isinstance(message, PackedTrial) else message)
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        if fd == 1:
+            self._news.put_nowait(Lost(self))
+
+    def process_exited(self) -> None:
+        self._ended.set()
+
+    async def close(self) -> None:
+        self._input.close()
+        if not self.ready:
+            self._process.close()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._ended.wait(), 10)
+        self._process.close()

@@ -1,0 +1,43 @@
+"""Plays a run's trials in one process."""
+
+from functools import partial
+
+from statebox.episode.agents import ModelAgent, scripted_agent
+from statebox.episode.episode import Episode
+from statebox.episode.faults import FaultySandbox
+from statebox.episode.play import play
+from statebox.episode.suite import Suite
+from statebox.episode.users import ModelUser, ScriptedUser
+from statebox.runs.cast import Clients
+from statebox.runs.judgements import RememberingJudge, pack_judged
+from statebox.runs.plan import Plan
+from statebox.runs.rows import PackedTrial
+
+
+class Performer:
+    def __init__(self, suite: Suite, plan: Plan, clients: Clients) -> None:
+        self._suite = suite
+        self._plan = plan
+        self._clients = clients
+
+    async def play(self, task_id: str, repeat: int) -> PackedTrial:
+        plan, clients, task = self._plan, self._clients, self._suite.tasks[task_id]
+        faulty = None
+        if plan.faults:
+            faulty = partial(FaultySandbox, faults=plan.faults, seed=plan.seed, task=task_id, repeat=repeat)
+        judge = RememberingJudge(clients["judge"], {}) if "judge" in clients else None
+        episode = Episode(
+            self._suite,
+            task,
+            user=ModelUser(clients["user"]) if "user" in clients else ScriptedUser(),
+            judge=judge,
+            limits=plan.limits,
+            repeat=repeat,
+            state_only=plan.state_only,
+            wrap=faulty,
+        )
+        if isinstance(plan.cast.agent, str):
+            trial = await play(episode, scripted_agent(plan.cast.agent, task, plan.seed, repeat))
+        else:
+            trial = await play(episode, ModelAgent(clients["agent"]))
+        return pack_judged(trial, judge)

@@ -1,0 +1,44 @@
+"""All that a process needs to play any trial of a run."""
+
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from statebox.episode.episode import Limits
+from statebox.episode.faults import Faults
+from statebox.episode.suite import Suite
+from statebox.runs.cast import Cast
+from statebox.runs.info import RunInfo, TaskInfo, stamp
+
+
+class Plan(Struct, frozen=True, kw_only=True):
+    cast: Cast
+    select: tuple[str, ...]
+    limits: Limits
+    seed: int
+    state_only: bool
+    faults: Faults | None
+
+    def describe(self, suite: Suite, repeats: int, stop_early: bool) -> RunInfo:
+        usual = asdict(Limits())
+        limits = {name: value for name, value in asdict(self.limits).items() if value != usual[name]}
+        settings: dict[str, Any] = {"limits": limits, "seed": self.seed, "state_only": self.state_only}
+        if self.faults:
+            settings["faults"] = self.faults
+        return RunInfo(
+            suite=suite.name,
+            suite_path=str(suite.path),
+            provenance=suite.provenance,
+            tasks=describe_tasks(suite),
+            repeats=repeats,
+            players=self.cast.players(),
+            settings=msgspec.json.decode(msgspec.json.encode(settings)),
+            stop_early=stop_early,
+            **stamp(),
+        )
+
+
+def describe_tasks(suite: Suite) -> tuple[TaskInfo, ...]:
+    return tuple(TaskInfo(t.id, t.domain, t.tags, t.setup_hash, t.grading_hash) for t in suite.tasks.values())

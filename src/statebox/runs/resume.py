@@ -1,0 +1,111 @@
+"""Carrying on the run that a file already holds."""
+
+from collections.abc import Iterator
+from itertools import takewhile
+from typing import Any
+
+from msgspec.structs import replace
+
+from statebox.episode.suite import Suite
+from statebox.episode.trial import Role, Trial
+from statebox.errors import InputError
+from statebox.models.chat import ChatModel
+from statebox.runs.brakes import ErrorStreak
+from statebox.runs.concurrent import in_order
+from statebox.runs.file import RunFile
+from statebox.runs.info import Player, RunInfo
+from statebox.runs.judgements import RememberingJudge, graded_again
+from statebox.runs.rows import has_error
+from statebox.runs.wording import some
+
+_ROLES: tuple[Role, ...] = ("agent", "user", "judge")
+
+
+def resume(run: RunFile, wanted: RunInfo) -> None:
+    """Bring the file's description up to date, or refuse if stored verdicts rest on something else."""
+    stored = run.info
+    if stored.imported_from:
+        raise InputError(f"{run.path} holds imported trials, so it cannot go on. Give --out another name.")
+    has_verdicts = False
+    heard: set[Role] = {"agent"}
+    for trial in run.summaries():
+        if not has_error(trial):
+            has_verdicts = True
+            heard.update(role for role, usage in trial.usage.items() if usage.requests)
+        elif _lacks_only_a_verdict(trial) and "user" in trial.usage:
+            heard.add("user")
+    if changes := [*_suite_changes(stored, wanted), *_setting_changes(stored, wanted, heard)]:
+        if has_verdicts:
+            raise InputError(
+                f"{run.path} holds a run that this command would not repeat:\n"
+                + "".join(f"  - {change}\n" for change in changes)
+                + "Undo that to resume it, or give --out another name."
+            )
+        run.describe(wanted, drop_errors=True)
+    else:
+        run.describe(replace(wanted, started=stored.started))
+
+
+async def finish_grading(run: RunFile, suite: Suite, judge: ChatModel | None, concurrency: int) -> bool:
+    """Grade the trials that ended and could not be graded, and say whether there were any.
+
+    To play them anew would cost more and lower the score: only a trial whose state passes meets the judge.
+    """
+    ungraded = [(trial.task, trial.repeat) for trial in run.summaries() if _lacks_only_a_verdict(trial)]
+    streak = ErrorStreak()
+    state_only = run.info.settings["state_only"]
+    jobs = (
+        graded_again(suite, trial, RememberingJudge(judge, {}) if judge else None, state_only)
+        for task, repeat in takewhile(lambda _: streak.allows(len(suite.tasks)), ungraded)
+        if (trial := run.trial(task, repeat))
+    )
+    await in_order(jobs, concurrency, lambda packed: streak.count(run.add_packed(packed, amends=True)))
+    return bool(ungraded)
+
+
+def _lacks_only_a_verdict(trial: Trial) -> bool:
+    return has_error(trial) and trial.stop not in (None, "error", "time_limit")
+
+
+def _suite_changes(stored: RunInfo, wanted: RunInfo) -> Iterator[str]:
+    old, new = ({task.id: task for task in info.tasks} for info in (stored, wanted))
+    if added := [id for id in new if id not in old]:
+        yield f"tasks were added: {some(added)}"
+    if removed := [id for id in old if id not in new]:
+        yield f"tasks were left out: {some(removed)}"
+    kept = [id for id in new if id in old]
+    if moved := [id for id in kept if old[id].setup_hash != new[id].setup_hash]:
+        yield f"the starting rows, tools, policy or user changed in: {some(moved)}"
+    elif moved := [id for id in kept if old[id].grading_hash != new[id].grading_hash]:
+        yield f"the expectations or rules changed in: {some(moved)} (`statebox regrade` applies them)"
+
+
+def _setting_changes(stored: RunInfo, wanted: RunInfo, heard: set[Role]) -> Iterator[str]:
+    if wanted.repeats < stored.repeats:
+        yield f"-n was {stored.repeats} and is now {wanted.repeats}; it can only grow"
+    if wanted.stop_early and not stored.stop_early:
+        yield "--stop-early was off and is now on"
+    for role in _ROLES:
+        old, new = stored.players.get(role), wanted.players.get(role)
+        # A model that no verdict has heard from can be swapped, so that a mistyped name can be mended.
+        if role in heard or not (old and new) or old.scripted or new.scripted:
+            yield from _differences(role, _traits(old), _traits(new))
+    yield from _differences("", stored.settings, wanted.settings)
+
+
+def _traits(player: Player | None) -> dict[str, Any] | None:
+    return {"model": player.name, "URL": player.base_url, "parameter": player.params} if player else None
+
+
+def _differences(name: str, old: Any, new: Any) -> Iterator[str]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in old | new:
+            yield from _differences(f"{name} {key}".strip(), old.get(key), new.get(key))
+    elif old != new:
+        yield f"{name}: was {_shown(old)}, now {_shown(new)}"
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, dict) and "model" in value:
+        return repr(value["model"])
+    return "not set" if value is None else repr(value)

@@ -1,0 +1,179 @@
+"""Run an agent many times on each task of a suite."""
+
+import time
+from collections.abc import Sequence
+from math import isfinite
+from os import PathLike, fspath
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from statebox.episode.agents import scripted_agent
+from statebox.episode.blocking import wait_for
+from statebox.episode.episode import Limits
+from statebox.episode.faults import KINDS, Faults
+from statebox.episode.suite import Suite
+from statebox.errors import InputError
+from statebox.models.prices import has_price
+from statebox.runs.cast import ModelChoice, choose_cast, connected, gather_settings, require_judge
+from statebox.runs.concurrent import MOST_LIVE, closed_after
+from statebox.runs.dispatch import Dispatcher
+from statebox.runs.file import RunFile
+from statebox.runs.growth import Growth, usable_cores
+from statebox.runs.info import MOST_REPEATS, MOST_TRIALS, RunInfo
+from statebox.runs.lanes import Briefing
+from statebox.runs.ledger import Ledger
+from statebox.runs.performer import Performer
+from statebox.runs.plan import Plan
+from statebox.runs.progress import Progress
+from statebox.runs.resume import finish_grading, resume
+from statebox.runs.schedule import cache_order
+from statebox.runs.wording import require_count
+from statebox.suites.load import load_suite
+
+_MOST_PROCESSES = 256
+
+
+class RunResult(Struct, frozen=True):
+    path: Path
+    complete: bool
+    """No error and no unfinished trial is left."""
+    stopped: str | None = None
+    """Why trials were left unstarted: the spending cap, or a streak of errors."""
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+
+class _Pace(Struct, frozen=True):
+    """Settings that change no result."""
+
+    concurrency: int
+    processes: int
+    growth: Growth | None
+    max_cost: float | None
+    progress: bool
+
+
+def run(
+    suite: str | PathLike[str],
+    *,
+    model: ModelChoice = None,
+    agent: str | None = None,
+    n: int = 20,
+    out: str | PathLike[str] = "run.db",
+    base_url: str | None = None,
+    user_model: ModelChoice = None,
+    judge_model: ModelChoice = None,
+    models: str | PathLike[str] | None = None,
+    tasks: Sequence[str] = (),
+    seed: int = 0,
+    limits: Limits | None = None,
+    state_only: bool = False,
+    faults: float = 0.0,
+    fault_kinds: Sequence[str] = (),
+    stop_early: bool = False,
+    max_cost: float | None = None,
+    concurrency: int = 32,
+    workers: int | None = None,
+    progress: bool = False,
+) -> RunResult:
+    """Play each task `n` times and store the trials in `out`, going on from those that it holds.
+
+    A model is a name, a `Model`, or a dict of some of its fields. `models` is a file of such settings.
+    The other arguments are the options of `statebox run`. Raises InputError for what must be mended.
+    """
+    require_count("-n", n, MOST_REPEATS)
+    require_count("--concurrency", concurrency, MOST_LIVE)
+    require_count("--workers", 1 if workers is None else workers, _MOST_PROCESSES)
+    settings = gather_settings({"agent": model, "user": user_model, "judge": judge_model}, models, base_url)
+    plan = Plan(
+        cast=choose_cast(agent, settings, state_only),
+        select=_listed(tasks),
+        limits=_checked(limits or Limits()),
+        seed=seed,
+        state_only=state_only,
+        faults=_chosen_faults(faults, _listed(fault_kinds)),
+    )
+    if max_cost is not None:
+        _require_prices(plan, max_cost)
+    began = time.monotonic()
+    loaded = load_suite(suite, plan.select)
+    # A run under a rate limit waits for its model, and splitting the limit would only slow it.
+    limited = any(m.requests_per_minute or m.tokens_per_minute for m in plan.cast.models().values())
+    growth = (
+        None if workers or limited else Growth(min(usable_cores(), concurrency), time.monotonic() - began)
+    )
+    pace = _Pace(concurrency, min(workers or 1, concurrency), growth, max_cost, progress)
+    info = plan.describe(loaded, n, stop_early)
+    briefing = Briefing(fspath(suite), info.tasks, plan, pace.processes)
+    return wait_for(_run(loaded, briefing, info, Path(out).expanduser(), pace))
+
+
+async def _run(suite: Suite, briefing: Briefing, info: RunInfo, path: Path, pace: _Pace) -> RunResult:
+    plan, order = briefing.plan, cache_order(suite.tasks.values())
+    async with closed_after(suite), connected(plan.cast.models(), pace.processes) as clients:
+        _require_playable(suite, plan, info.repeats)
+        with RunFile.write(path, info) as file:
+            try:
+                resume(file, info)
+                ledger = Ledger(file, order, pace.max_cost)
+                if ledger.schedule.waiting:
+                    await suite.prepare()
+                if ledger.may_spend and await finish_grading(
+                    file, suite, clients.get("judge"), pace.concurrency
+                ):
+                    ledger = Ledger(file, order, pace.max_cost)
+                performer = Performer(suite, plan, clients)
+                with Progress(ledger.tally, pace.progress) as progress:
+                    await Dispatcher(ledger, performer, briefing, pace.concurrency, pace.growth).play_all(
+                        progress
+                    )
+            finally:
+                file.discard_if_empty()
+    return RunResult(path, ledger.complete, ledger.why_stopped())
+
+
+def _listed(names: Sequence[str]) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)
+
+
+def _checked(limits: Limits) -> Limits:
+    for name, value in msgspec.structs.asdict(limits).items():
+        least = 0 if name == "max_turns" else 1 if name == "max_steps" else 0.001
+        if value is not None and not (isfinite(value) and value >= least):
+            raise InputError(f"--{name.replace('_', '-')} must be {least} or more; got {value}.")
+    return limits
+
+
+def _chosen_faults(rate: float, kinds: tuple[str, ...]) -> Faults | None:
+    if kinds and not rate:
+        raise InputError("--fault-kind needs a rate, such as --faults 0.1.")
+    return Faults(rate, tuple(sorted(set(kinds or KINDS)))) if rate else None
+
+
+def _require_prices(plan: Plan, max_cost: float) -> None:
+    if not (isfinite(max_cost) and max_cost > 0):
+        raise InputError(f"--max-cost is a number of US dollars above 0; got {max_cost:g}.")
+    for role, model in plan.cast.models().items():
+        if not has_price(model):
+            option = "--price" if role == "agent" else f"--{role}-price"
+            raise InputError(
+                f"The price of {model.name!r} is unknown, so --max-cost cannot be kept. "
+                f"Give it as {option} INPUT,OUTPUT in dollars per million tokens."
+            )
+
+
+def _require_playable(suite: Suite, plan: Plan, repeats: int) -> None:
+    if not suite.tasks:
+        raise InputError(f"{suite.path} has no tasks.")
+    if len(suite.tasks) * repeats > MOST_TRIALS:
+        raise InputError(
+            f"A run holds at most {MOST_TRIALS:,} trials. Lower -n, or choose tasks with --task."
+        )
+    if isinstance(plan.cast.agent, str):
+        for task in suite.tasks.values():
+            scripted_agent(plan.cast.agent, task)  # It refuses a task that has no reference.
+    if plan.cast.judge is None and not plan.state_only:
+        require_judge(suite)

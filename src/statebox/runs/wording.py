@@ -1,0 +1,14 @@
+"""Refusals, and pieces of them, that several commands share."""
+
+from collections.abc import Sequence
+
+from statebox.errors import InputError
+
+
+def some(names: Sequence[str]) -> str:
+    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+
+
+def require_count(option: str, value: int, most: int) -> None:
+    if not (isinstance(value, int) and 1 <= value <= most):
+        raise InputError(f"{option} must be a whole number from 1 to {most:,}; got {value}.")
