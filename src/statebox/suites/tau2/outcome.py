@@ -1,0 +1,114 @@
+"""What our grader holds a trial's journal to, worked out from the task's golden calls."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from statebox.episode.suite import Criteria
+from statebox.grading.derive import outcome_of
+from statebox.grading.grader import Grader
+from statebox.grading.verdict import Finding
+from statebox.state.change import Change, Key, Row
+from statebox.state.schema import Schema, Table
+from statebox.suites.outside.workers import numbered
+from statebox.suites.tau2.case import Reward
+from statebox.tasks.outcome import Standards
+
+_Changes = list[tuple[str, Key, Row | None, Row | None]]
+
+
+class Layout(Struct, frozen=True):
+    name: str
+    columns: list[str]
+    key: tuple[str, ...]
+    is_users: bool
+    """It belongs to the user's side, such as their phone, and not to the company's records."""
+
+
+class Golden(Struct, frozen=True):
+    setup: _Changes
+    calls: list[tuple[dict[str, Any], _Changes]]
+    """The arguments and changes of each golden call that may write."""
+    tables: list[Layout]
+
+    def journal(self) -> list[Change]:
+        return [change for n, (_, changes) in enumerate(self.calls, 1) for change in numbered(changes, n)]
+
+
+class WholeOutcome:
+    """The databases must end as the golden calls leave them."""
+
+    def __init__(self, golden: Golden) -> None:
+        journal, schema, standards = golden.journal(), _schema(golden), Standards()
+        self.criteria = Criteria(schema, standards, outcome_of(journal, schema, standards))
+        self.findings = Grader(schema, standards, self.criteria.expect, journal).findings
+
+
+class Bystanders:
+    """Where assertions decide, many final states are right.
+
+    All that can be said is that the company's rows must be left alone unless the task is about them:
+    unless its set-up or its golden calls write to them.
+    """
+
+    criteria = None
+
+    def __init__(self, golden: Golden, has_golden_calls: bool) -> None:
+        journal = golden.journal()
+        self._rows = {(change.table, change.key) for change in (*numbered(golden.setup, 0), *journal)}
+        self._growing = {change.table for change in journal if change.before is None}
+        free = frozenset(table.name for table in golden.tables if table.is_users or not has_golden_calls)
+        self._grader = Grader(_schema(golden), Standards(ignore=free), ())
+
+    def findings(self, journal: Sequence[Change]) -> list[Finding]:
+        free = self._rows | {
+            (c.table, c.key) for c in journal if c.before is None and c.table in self._growing
+        }
+        return self._grader.findings([change for change in journal if (change.table, change.key) not in free])
+
+
+Outcome = WholeOutcome | Bystanders
+
+
+def outcome(golden: Golden, reward: Reward) -> Outcome:
+    return (
+        WholeOutcome(golden) if reward.compares_databases else Bystanders(golden, reward.actions is not None)
+    )
+
+
+def _schema(golden: Golden) -> Schema:
+    """tau2 declares no keys. One is generated when a golden call makes it without having been given it."""
+    keys = {table.name: table.key for table in golden.tables}
+    made = {
+        key[0]: (table, keys[table][0])
+        for arguments, changes in golden.calls
+        for table, key, before, _ in changes
+        if before is None and key[0] not in arguments.values()
+    }
+    generated = set(made.values())
+    references: dict[str, dict[str, tuple[str, str]]] = {name: {} for name in keys}
+    for table, column, value in _written(golden.journal()) if made else ():
+        if isinstance(value, list):
+            # A list that gains a new id holds it at a place that depends on the order of the calls.
+            if any(isinstance(item, str) and item in made for item in value):
+                generated.add((table, column))
+        elif isinstance(value, str) and value in made and made[value] != (table, column):
+            references[table][column] = made[value]
+    return {
+        table.name: Table(
+            table.name,
+            dict.fromkeys(table.columns, ""),
+            table.key,
+            frozenset(column for name, column in generated if name == table.name),
+            references[table.name],
+        )
+        for table in golden.tables
+    }
+
+
+def _written(journal: Sequence[Change]) -> Iterator[tuple[str, str, Any]]:
+    for change in journal:
+        for column, value in (change.after or {}).items():
+            if value != (change.before or {}).get(column):
+                yield change.table, column, value
