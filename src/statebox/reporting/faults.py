@@ -2,14 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any
 
-import msgspec
 from msgspec import Struct
 
 from statebox.episode.trial import Trial
 from statebox.reporting.results import Results, standing
 from statebox.reporting.transcript import Exchange, entries_of
+from statebox.runs.conversation import arguments_of
 
 
 class Outcome(Struct, frozen=True):
@@ -72,15 +71,8 @@ def _duplicates(trial: Trial) -> Iterator[DuplicateWrite]:
             continue
         for again, later in writes[index + 1 :]:
             # A retry may reword its arguments; then the grader's `extra` gives it away.
-            repeated = _parsed(later.arguments) == _parsed(lost.arguments) or unwanted & {first, again}
+            repeated = arguments_of(later.call) == arguments_of(lost.call) or unwanted & {first, again}
             if later.record.name == lost.record.name and repeated:
                 tables = sorted({change.table for change in later.changes})
                 yield DuplicateWrite(trial.task, trial.repeat, lost.record.name, tables, first, again)
                 break
-
-
-def _parsed(arguments: str) -> Any:
-    try:
-        return msgspec.json.decode(arguments)
-    except msgspec.DecodeError:
-        return arguments

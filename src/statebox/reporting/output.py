@@ -7,8 +7,8 @@ from pathlib import Path
 from statebox.errors import InputError
 from statebox.reporting.layout import Line, Section, Table, one_line
 from statebox.reporting.results import RunPath
+from statebox.runs.access import is_database
 
-_SQLITE_HEADER = b"SQLite format 3\0"
 # Inline markup and maths, the start of a list, and what GitHub would turn into a link.
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~#$]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|:(?=//)|(?<=www)\.|(?<=\d)[.)](?= )")
 _MENTION = re.compile(r"(?<!\w)@|@(?=\S+\.\w)")
@@ -17,10 +17,8 @@ _MENTION = re.compile(r"(?<!\w)@|@(?=\S+\.\w)")
 def write(path: RunPath, pieces: Iterable[str]) -> None:
     target = Path(path).expanduser()
     try:
-        if target.is_file():
-            with target.open("rb") as existing:
-                if existing.read(len(_SQLITE_HEADER)) == _SQLITE_HEADER:
-                    raise InputError(f"{path} is a run or a database. Name another file for the report.")
+        if is_database(target):
+            raise InputError(f"{path} is a run or a database. Name another file for the report.")
         target.parent.mkdir(parents=True, exist_ok=True)
         with target.open("w", encoding="utf-8", newline="\n") as file:
             file.writelines(pieces)

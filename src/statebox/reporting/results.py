@@ -1,5 +1,6 @@
 """One consistent reading of a run, without its transcripts."""
 
+import gc
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ from statebox.runs.file import RunFile
 from statebox.runs.rows import has_error
 
 RunPath = str | PathLike[str]
+ROLES: tuple[Role, ...] = ("agent", "user", "judge")
 
 
 class Participant(Struct, frozen=True):
@@ -39,10 +41,13 @@ class Results:
         self.info = file.info
         self.tasks = [task for task in self.info.tasks if only is None or task.id in only]
         self.players: dict[Role, Participant] = {
-            role: Participant(player.name, player.scripted) for role, player in self.info.players.items()
+            role: Participant(player.name, player.scripted)
+            for role in ROLES
+            if (player := self.info.players.get(role))
         }
         self.by_task: dict[str, list[Trial]] = {task.id: [] for task in self.tasks}
-        self.trials = [trial for trial in file.summaries() if trial.task in self.by_task]
+        with _collector_paused():
+            self.trials = [trial for trial in file.summaries() if trial.task in self.by_task]
         for trial in self.trials:
             self.by_task[trial.task].append(trial)
         self.imported = self.info.imported_from is not None
@@ -72,6 +77,18 @@ class Results:
             missing=missing,
             skipped=sum(self.skipped.values()),
         )
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Trials hold no cycles, and scanning them again and again would take longer than reading them."""
+    running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if running:
+            gc.enable()
 
 
 def standing(trial: Trial) -> Result:

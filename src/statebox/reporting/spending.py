@@ -8,11 +8,9 @@ from msgspec import Struct
 
 from statebox.episode.trial import Role, Trial
 from statebox.models.chat import Usage
-from statebox.reporting.results import Results
+from statebox.reporting.results import ROLES, Results
 from statebox.reporting.scores import Scores
 from statebox.runs.rows import total_cost
-
-_ROLES: tuple[Role, ...] = ("agent", "user", "judge")
 
 
 class RoleUsage(Struct, frozen=True):
@@ -47,7 +45,7 @@ class Spending(Struct, frozen=True, kw_only=True):
 def spending_of(results: Results, trials: Sequence[Trial], scores: Scores) -> Spending:
     """What `trials` cost, and what that bought where `scores` can tell."""
     recorded = {role for trial in trials for role in trial.usage}
-    roles = [role for role in _ROLES if role in recorded or role in results.info.players or role == "agent"]
+    roles = [role for role in ROLES if role in recorded or role in results.info.players or role == "agent"]
     usage = {role: _role_usage(results, role, trials) for role in roles}
     cost = total_cost(used.cost for used in usage.values())
     latency = None if results.info.stop_early else _latency(trials)

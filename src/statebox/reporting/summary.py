@@ -11,6 +11,7 @@ from statebox.reporting.layout import SCREEN_ROWS, Line, Section, Table, Tone, m
 from statebox.reporting.scores import Scores
 from statebox.reporting.words import count, dollars, estimate, percent
 
+WEAKEST_TASKS = "Least dependable tasks"
 _OUTCOMES: dict[bool | None, tuple[str, Tone]] = {
     True: ("Met", "good"),
     False: ("NOT MET", "bad"),
@@ -36,9 +37,9 @@ def details(report: Report, rows: int | None) -> list[Section]:
         Section("Injected faults", list(faults(report, rows))),
         Section("By domain", list(_groups(report, report.by_domain, rows and 2 * rows))),
         Section("By tag", list(_groups(report, report.by_tag, rows))),
-        Section("Least dependable tasks", list(weakest_tasks(report, rows))),
+        Section(WEAKEST_TASKS, list(weakest_tasks(report, rows and rows // 2 + 1))),
         Section("Price", list(_price(report))),
-        Section("How trials ended", list(conduct(report, rows))),
+        Section("How trials went", [*_latency(report), *conduct(report, rows)]),
     ]
     return [section for section in sections if section.parts]
 
@@ -167,6 +168,13 @@ def _groups(report: Report, groups: Mapping[str, Group], limit: int | None) -> I
     yield from more(len(ranked) - len(rows))
 
 
+def _latency(report: Report) -> Iterator[Line]:
+    if latency := report.latency:
+        yield Line(
+            f"Half end within {words.seconds(latency.median)}, 95% within {words.seconds(latency.p95)}."
+        )
+
+
 def _price(report: Report) -> Iterator[Line | Table]:
     used = {role: usage for role, usage in report.usage.items() if usage.requests or usage.cost}
     if report.cost is None:
@@ -182,8 +190,6 @@ def _price(report: Report) -> Iterator[Line | Table]:
         if report.retried_cost:
             parts.append(f"{dollars(report.retried_cost)} on attempts that were run again")
         text = ", ".join(parts) + "."
-    if latency := report.latency:
-        text += f" A trial takes {words.seconds(latency.median)} (95% within {words.seconds(latency.p95)})."
     yield Line(text)
     if used:
         rows = []

@@ -8,6 +8,7 @@ from msgspec import Struct
 from statebox.episode.trial import Trial
 from statebox.grading.trace import CallRecord
 from statebox.models.chat import ToolCall
+from statebox.runs.conversation import answered_calls
 from statebox.state.change import Change
 
 
@@ -20,7 +21,7 @@ class Exchange(Struct, frozen=True):
     number: int | None
     """None for a call in the saved history, and for one that never ran."""
     record: CallRecord
-    arguments: str
+    call: ToolCall
     result: str | None
     changes: list[Change]
 
@@ -31,30 +32,21 @@ def entries_of(trial: Trial) -> list[Speech | Exchange]:
         changes[change.call].append(change)
     # Results from a saved history come first and have no record.
     number = min(len(trial.calls) - sum(message.role == "tool" for message in trial.messages), 0)
+    answered = [call for call, _ in answered_calls(trial.messages)]
+    ran, upcoming = set(map(id, answered)), iter(answered)
     entries: list[Speech | Exchange] = []
-    waiting: list[ToolCall] = []
-
-    def drop_unanswered() -> None:
-        entries.extend(Exchange(None, CallRecord(call.name), call.arguments, None, []) for call in waiting)
-        waiting.clear()
-
     for message in trial.messages:
-        if message.role != "tool":
-            drop_unanswered()
-            if message.content.strip():
-                entries.append(
-                    Speech("agent" if message.role == "assistant" else message.role, message.content)
-                )
-            waiting += message.calls
+        if message.role == "tool":
+            number += 1
+            call = next(upcoming)
+            record = trial.calls[number - 1] if number > 0 else CallRecord(call.name)
+            entries.append(Exchange(max(number, 0) or None, record, call, message.content, changes[number]))
             continue
-        number += 1
-        index = next((i for i, call in enumerate(waiting) if call.id == message.call_id), 0)
-        call = waiting.pop(index) if waiting else ToolCall("", "tool", "")
-        record = trial.calls[number - 1] if number > 0 else CallRecord(call.name)
-        entries.append(
-            Exchange(number if number > 0 else None, record, call.arguments, message.content, changes[number])
-        )
-    drop_unanswered()
+        if message.content.strip():
+            entries.append(Speech("agent" if message.role == "assistant" else message.role, message.content))
+        entries += [
+            Exchange(None, CallRecord(c.name), c, None, []) for c in message.calls if id(c) not in ran
+        ]
     return entries
 
 

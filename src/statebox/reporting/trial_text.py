@@ -13,7 +13,7 @@ from statebox.grading.verdict import Finding
 from statebox.reporting import words
 from statebox.reporting.layout import Tone, one_line, styled
 from statebox.reporting.show import ShownTrial
-from statebox.reporting.transcript import Exchange, Speech, action_of, cells_of, entries_of
+from statebox.reporting.transcript import Exchange, action_of, cells_of, entries_of
 from statebox.reporting.words import clip, spaced, value
 from statebox.state.change import Change
 
@@ -27,25 +27,28 @@ _SPEECH_LENGTH = 2000
 def trial_text(trial: ShownTrial, width: int, full: bool = False) -> RenderableType:
     """With `full`, system prompts are shown and nothing is shortened."""
     limit = sys.maxsize if full else _RESULT_LENGTH
-    rows = [
-        (_speech(entry, full), Text()) if isinstance(entry, Speech) else _exchange(trial, entry, limit)
-        for entry in entries_of(trial)
-        if full or not (isinstance(entry, Speech) and entry.speaker == "system")
-    ]
-    pieces: list[RenderableType] = [*_heading(trial), ""]
-    if width >= _TWO_COLUMNS_FROM and trial.journal:
-        table = Table(box=box.MINIMAL, show_edge=False, pad_edge=False, expand=True)
-        table.add_column("Conversation", ratio=3, overflow="fold")
+    beside = width >= _TWO_COLUMNS_FROM and bool(trial.journal)
+    # Speakers have a column of their own, so that no text can pass for another's turn.
+    table = Table(box=box.MINIMAL if beside else None, show_edge=False, pad_edge=False, expand=True)
+    table.add_column(justify="right", no_wrap=True)
+    table.add_column("Conversation", ratio=3, overflow="fold")
+    if beside:
         table.add_column("Changes", ratio=2, overflow="fold")
-        for row in rows:
-            table.add_row(*row)
-        pieces.append(table)
-    else:
-        for said, changed in rows:
-            pieces += [said, Padding(changed, (0, 0, 0, 4))] if changed else [said]
-        if not trial.journal:
-            note = "This trial has no journal." if trial.journal is None else "No row changed."
-            pieces.append(styled(note, "quiet"))
+    for entry in entries_of(trial):
+        if isinstance(entry, Exchange):
+            who, said, changed = _exchange(trial, entry, limit)
+            table.add_row(
+                who, *((said, changed) if beside else [Text("\n").join(filter(None, (said, changed)))])
+            )
+        elif full or entry.speaker != "system":
+            text = entry.text.strip()
+            table.add_row(
+                styled(entry.speaker, "strong"), styled(text if full else clip(text, _SPEECH_LENGTH))
+            )
+    pieces: list[RenderableType] = [*_heading(trial), "", table]
+    if not trial.journal:
+        note = "This trial has no journal." if trial.journal is None else "No row changed."
+        pieces += ["", styled(note, "quiet")]
     if trial.findings:
         pieces += ["", styled("Findings", "strong")]
         pieces += [Padding(_finding(finding, limit), (0, 0, 0, 2)) for finding in trial.findings]
@@ -69,29 +72,23 @@ def _heading(trial: ShownTrial) -> Iterator[Text]:
         yield styled(f"The simulated user spoilt this trial: it {words.FLAGS[flag]}.", "warn")
 
 
-def _speech(speech: Speech, full: bool) -> Text:
-    text = speech.text.strip() if full else clip(speech.text.strip(), _SPEECH_LENGTH)
-    # Indenting later lines keeps a model from writing what looks like another speaker's turn.
-    return Text.assemble(styled(f"{speech.speaker}: ", "strong"), styled(text.replace("\n", "\n    ")))
-
-
-def _exchange(trial: ShownTrial, call: Exchange, limit: int) -> tuple[Text, Text]:
-    record = call.record
-    guilt = dict.fromkeys(spaced(f.kind) for f in trial.findings if call.number and f.call == call.number)
-    title = f"{'user ' if record.by_user else ''}call{f' {call.number}' if call.number else ''}: "
-    asked = f"  {title}{one_line(record.name)} {clip(one_line(call.arguments), limit)}"
+def _exchange(trial: ShownTrial, step: Exchange, limit: int) -> tuple[Text, Text, Text]:
+    record = step.record
+    guilt = dict.fromkeys(spaced(f.kind) for f in trial.findings if step.number and f.call == step.number)
+    title = f"{'user ' if record.by_user else ''}call{f' {step.number}' if step.number else ''}"
+    asked = f"{one_line(record.name)} {clip(one_line(step.call.arguments), limit)}"
     notes: list[str] = [record.status] if record.status in ("error", "crash") else []
     notes += [f"injected {spaced(record.fault)}"] if record.fault else []
-    result = "not run" if call.result is None else clip(one_line(call.result), limit)
-    answered = "  -> " + "".join(f"[{note}] " for note in notes) + result
+    result = "not run" if step.result is None else clip(one_line(step.result), limit)
+    answered = "-> " + "".join(f"[{note}] " for note in notes) + result
     said = [styled(asked, "bad" if guilt else "plain"), styled(answered, "warn" if notes else "quiet")]
-    shown = call.changes[: max(_ROWS_PER_CALL, limit // _RESULT_LENGTH)]
+    shown = step.changes[: max(_ROWS_PER_CALL, limit // _RESULT_LENGTH)]
     changed = [line for change in shown for line in _change(change, limit)]
-    if len(shown) < len(call.changes):
-        changed.append(styled(f"and {len(call.changes) - len(shown):,} more rows", "quiet"))
+    if len(shown) < len(step.changes):
+        changed.append(styled(f"and {len(step.changes) - len(shown):,} more rows", "quiet"))
     if guilt:
         changed.append(styled(f"!! {', '.join(guilt)}", "bad"))
-    return Text("\n").join(said), Text("\n").join(changed)
+    return styled(title, "quiet"), Text("\n").join(said), Text("\n").join(changed)
 
 
 def _change(change: Change, limit: int) -> Iterator[Text]:

@@ -1,0 +1,139 @@
+"""Trials as the page draws them, compressed in small batches that it opens only when asked."""
+
+import zlib
+from base64 import b64encode
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import IO, Any
+
+import msgspec
+
+from statebox.episode.trial import Trial
+from statebox.grading.verdict import Finding
+from statebox.reporting import words
+from statebox.reporting.results import Results, error_of, standing
+from statebox.reporting.show import disagreement
+from statebox.reporting.transcript import Exchange, Speech, action_of, cells_of, entries_of
+from statebox.runs.rows import has_error
+from statebox.state.change import Change
+from statebox.terminal import printable
+
+Address = tuple[int, str, int]
+"""A run's position, a task and a repeat."""
+TEXT_LENGTH = 4000
+ROWS_PER_CALL = 50
+_BATCH = 20
+
+
+def write_batches(runs: Sequence[Results], budget: int, out: IO[str]) -> dict[Address, int]:
+    """Write the most telling trials that fit in `budget` bytes. Returns the batch that holds each."""
+    homes: dict[Address, int] = {}
+    for number, batch in enumerate(_batches(runs)):
+        loaded = {(run, task, repeat): runs[run].file.trial(task, repeat) for run, task, repeat in batch}
+        views = {f"{run}/{repeat}": _view(trial) for (run, _, repeat), trial in loaded.items() if trial}
+        packed = b64encode(zlib.compress(msgspec.json.encode(views))).decode()
+        element = f'<script type="text/plain" id="batch-{number}">{packed}</script>\n'
+        budget -= len(element)
+        if budget < 0:
+            break
+        out.write(element)
+        homes.update((address, number) for address, trial in loaded.items() if trial)
+    return homes
+
+
+def _batches(runs: Sequence[Results]) -> Iterator[list[Address]]:
+    """First one trial of each verdict for each task, then the other failures, then the other passes."""
+    tiers: list[dict[str, list[Address]]] = [{}, {}, {}]
+    for run, results in enumerate(runs):
+        for task, trials in results.by_task.items():
+            seen: Counter[str] = Counter()
+            for trial in trials:
+                verdict = standing(trial)
+                seen[verdict] += 1
+                dull = verdict == "pass" and trial.official != "fail"
+                tier = 0 if seen[verdict] == 1 else 2 if dull else 1
+                tiers[tier].setdefault(task, []).append((run, task, trial.repeat))
+    for by_task in tiers:
+        for addresses in by_task.values():
+            for start in range(0, len(addresses), _BATCH):
+                yield addresses[start : start + _BATCH]
+
+
+def _view(trial: Trial) -> dict[str, Any]:
+    facts = [f"stopped: {words.spaced(trial.stop)}"] if trial.stop else []
+    facts += [f"official verdict: {trial.official}"] if trial.official else []
+    facts += [words.seconds(trial.seconds)] if trial.seconds is not None else []
+    notices = [f"Error, not counted against the agent: {error_of(trial)}"] if has_error(trial) else []
+    notices += filter(None, [disagreement(trial)])
+    notices += [f"The simulated user spoilt this trial: it {words.FLAGS[flag]}." for flag in trial.flags]
+    if not trial.journal:
+        facts.append("no journal" if trial.journal is None else "no row changed")
+    return {
+        "facts": facts,
+        "notices": [_text(notice) for notice in notices],
+        "findings": [_finding(finding) for finding in trial.findings],
+        "entries": [
+            {"speaker": entry.speaker, "text": _text(entry.text)}
+            if isinstance(entry, Speech)
+            else _exchange(entry, trial.findings)
+            for entry in entries_of(trial)
+        ],
+    }
+
+
+def _finding(finding: Finding) -> dict[str, Any]:
+    view = {"kind": words.spaced(finding.kind), "message": _text(finding.message), "call": finding.call}
+    if words.compares_values(finding):
+        return view | {"expected": _value(finding.expected), "actual": _value(finding.actual)}
+    return view
+
+
+def _exchange(step: Exchange, findings: Sequence[Finding]) -> dict[str, Any]:
+    guilt = [finding for finding in findings if step.number and finding.call == step.number]
+    blamed = {(finding.table, repr(finding.key)) for finding in guilt}
+    changes = step.changes
+    if len(changes) > ROWS_PER_CALL:
+        changes = sorted(changes, key=lambda c: (c.table, repr(c.key)) not in blamed)[:ROWS_PER_CALL]
+    record = step.record
+    labels = ["by the user"] if record.by_user else []
+    labels += [record.status] if record.status != "ok" else []
+    labels += [f"injected {words.spaced(record.fault)}"] if record.fault else []
+    return {
+        "number": step.number,
+        "name": _text(record.name),
+        "arguments": _text(step.call.arguments),
+        "result": "not run" if step.result is None else _text(step.result),
+        "labels": labels,
+        "guilt": list(dict.fromkeys(words.spaced(finding.kind) for finding in guilt)),
+        "changes": [_change(change, guilt) for change in changes],
+        "moreChanges": len(step.changes) - len(changes),
+    }
+
+
+def _change(change: Change, guilt: Sequence[Finding]) -> dict[str, Any]:
+    here = {f.column: f for f in guilt if f.table == change.table and f.key == change.key}
+    action = action_of(change)
+    cells = []
+    for column, before, after in cells_of(change):
+        cell: dict[str, Any] = {"column": column, "value": _value(before if action == "delete" else after)}
+        if action == "update":
+            cell["before"] = _value(before)
+        if finding := here.get(column):
+            cell["wrong"] = True
+            if words.compares_values(finding):
+                cell["expected"] = _value(finding.expected)
+        cells.append(cell)
+    return {
+        "action": action,
+        "row": _text(words.row_name(change.table, change.key)),
+        "guilt": words.spaced(here[None].kind) if None in here else None,
+        "cells": cells,
+    }
+
+
+def _text(text: str) -> str:
+    return printable(words.clip(text, TEXT_LENGTH))
+
+
+def _value(cell: Any) -> str:
+    return _text(words.value(cell))
