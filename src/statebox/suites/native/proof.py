@@ -11,6 +11,7 @@ from statebox.episode.suite import Criteria
 from statebox.errors import InputError, TrialError
 from statebox.grading.derive import outcome_of
 from statebox.grading.grader import Grader
+from statebox.grading.history import Lens
 from statebox.grading.mentions import is_mentioned
 from statebox.grading.rules import rule_findings
 from statebox.grading.verdict import Finding
@@ -151,18 +152,13 @@ def _require_steady(task: ProvenTask, world: World, journal: list[Change], again
 
 
 def _graded_cells(task: ProvenTask, journal: list[Change]) -> list[tuple[str, Any]]:
-    schema, ignore = task.criteria.schema, task.criteria.standards.ignore
-
-    def made_up(table: str, column: str) -> bool:
-        parent, target = schema[table].references.get(column, (table, column))
-        return target in schema[parent].generated
-
+    lens = Lens(task.criteria.schema, task.criteria.standards)
     return [
         (f"{change.table}.{column}", value)
         for change in journal
         for column, value in (change.after or {}).items()
         if change.before is None or change.before[column] != value
-        if not ignore & {change.table, f"{change.table}.{column}"} and not made_up(change.table, column)
+        if lens.graded(change.table, column) and not lens.made_up(change.table, column)
     ]
 
 

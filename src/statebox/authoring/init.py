@@ -1,0 +1,127 @@
+"""Making a working suite, from nothing or from the user's own database."""
+
+import json
+import tempfile
+from datetime import UTC, datetime
+from os import PathLike
+from pathlib import Path
+
+from statebox.authoring.record import record
+from statebox.authoring.samples import Sample, samples
+from statebox.authoring.schemas import (
+    TASK_SCHEMA_FILE,
+    WORLD_SCHEMA_FILE,
+    modeline,
+    task_schema,
+    world_schema,
+)
+from statebox.authoring.writing import as_yaml
+from statebox.errors import InputError
+from statebox.state.sqlite.seed import load_seed, read_image
+from statebox.state.text import read_text
+
+_STARTER = Path(__file__).with_name("starter")
+_POLICY = "You look after the records in this database. Do what the user asks, and change nothing else.\n"
+_MORE_KEYS = """\
+# ignore: [table.column]        free text and logs, which are never graded
+# generated: [table.column]     ids that your tools make up
+# rules: rules.py               Python checks on every change
+"""
+
+
+def init(folder: str | PathLike[str], database: str | PathLike[str] | None = None) -> list[Path]:
+    """Write a suite into `folder`, and return its files. If any of them exists, nothing is written.
+
+    `database` is a SQLite file or a .sql script. The suite gets a copy, unless it is in `folder` already.
+    """
+    root = Path(folder).expanduser()
+    _refuse_existing(root, ["world.yaml", "world.yml"])
+    now = datetime.now(UTC).replace(minute=0, second=0, microsecond=0)
+    files = _from_nothing(now) if database is None else _from_database(root, Path(database).expanduser(), now)
+    files[WORLD_SCHEMA_FILE] = json.dumps(world_schema(), indent=2) + "\n"
+    files[TASK_SCHEMA_FILE] = json.dumps(task_schema(), indent=2) + "\n"
+    _refuse_existing(root, list(files))
+    _write(root, files)
+    return [root / name for name in files]
+
+
+def _from_nothing(now: datetime) -> dict[str, str | bytes]:
+    files: dict[str, str | bytes] = {
+        "world.yaml": _world("schema.sql", now),
+        "schema.sql": read_text(_STARTER / "schema.sql"),
+        "tools.py": read_text(_STARTER / "tools.py.txt"),
+        "policy.md": read_text(_STARTER / "policy.md"),
+    }
+    for task in sorted(_STARTER.glob("tasks/*.yaml")):
+        files[f"tasks/{task.name}"] = modeline(TASK_SCHEMA_FILE, 1) + read_text(task)
+    return files
+
+
+def _from_database(root: Path, database: Path, now: datetime) -> dict[str, str | bytes]:
+    if not database.is_file():
+        raise InputError(f"{database} is not a file. Give a SQLite file or a .sql script.")
+    database = database.resolve()
+    seed, _ = load_seed(database, now)
+    copy: dict[str, str | bytes] = {}
+    if database.is_relative_to(root.resolve()):
+        name = database.relative_to(root.resolve()).as_posix()
+    else:
+        name = database.name
+        copy[name] = database.read_bytes() if database.suffix.lower() == ".sql" else read_image(database)
+    refusal = None
+    for sample in samples(seed):
+        try:
+            task = _tried(sample, database, now)
+        except InputError as error:
+            refusal = error
+            continue
+        return {
+            "world.yaml": _world(name, now),
+            **copy,
+            "tools.py": sample.tools,
+            "policy.md": _POLICY,
+            "tasks/sample.yaml": modeline(TASK_SCHEMA_FILE, 1) + task,
+        }
+    raise InputError(f"No first task could be made from {database}: {refusal}")
+
+
+def _tried(sample: Sample, database: Path, now: datetime) -> str:
+    """The sample's task file, recorded in a scratch suite."""
+    with tempfile.TemporaryDirectory() as scratch:
+        files = {
+            "world.yaml": _world(database.as_posix(), now),
+            "tools.py": sample.tools,
+            "policy.md": _POLICY,
+        }
+        _write(Path(scratch), dict(files))
+        return read_text(
+            record(scratch, "sample", sample.steps, opens=sample.opens, mentions=sample.mentions)
+        )
+
+
+def _world(database: str, now: datetime) -> str:
+    files = as_yaml({"database": database, "tools": "tools.py", "policy": "policy.md"})
+    return f"{modeline(WORLD_SCHEMA_FILE)}{files}now: {now:%Y-%m-%dT%H:%M:%SZ}\n{_MORE_KEYS}"
+
+
+def _refuse_existing(root: Path, names: list[str]) -> None:
+    if taken := [name for name in names if (root / name).exists() or (root / name).is_symlink()]:
+        raise InputError(
+            f"{root} already has {', '.join(taken)}, and nothing is overwritten. Give a new folder."
+        )
+
+
+def _write(root: Path, files: dict[str, str | bytes]) -> None:
+    written: list[Path] = []
+    try:
+        for name, content in files.items():
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            with (root / name).open("xb") as file:
+                written.append(root / name)
+                file.write(content.encode() if isinstance(content, str) else content)
+    except OSError as error:
+        for path in written:
+            path.unlink()
+        raise InputError(
+            f"{error.filename or root} cannot be written: {error.strerror}. Give another folder."
+        ) from None
