@@ -8,6 +8,7 @@ from statebox.suites.outside.tables import Table, settle
 
 
 class Line(BaseModel):
+    model_config = ConfigDict(validate_assignment=True)
     amount: float
 
 

@@ -21,7 +21,7 @@ HEADER = 4
 
 
 def frame(value: Any) -> bytes:
-    body = marshal.dumps(value)
+    body = marshal.dumps(value, 4)  # The two sides may run different Pythons.
     return len(body).to_bytes(HEADER) + body
 
 

@@ -19,17 +19,19 @@ RowChange = tuple[str, tuple[Any, ...], Row | None, Row | None]
 """Table, key, before and after."""
 
 _LEAVES = (str, int, float, type(None), Enum, type, FunctionType, ModuleType)
-_MODEL_SLOTS = ("__pydantic_extra__", "__pydantic_private__", "__pydantic_fields_set__")
+_SLOTS = ("__dict__", "__pydantic_extra__", "__pydantic_private__", "__pydantic_fields_set__")
 
 
 class Snapshot:
     """Notices and undoes any change in place to an object made of lists, dicts, sets and attributes."""
 
-    __slots__ = ("_containers", "_copies", "_items", "_views")
+    __slots__ = ("_containers", "_copies", "_items", "_objects", "_slots", "_views")
 
     def __init__(self, root: Any) -> None:
         found: dict[int, Any] = {}
         seen: set[int] = set()
+        self._objects: list[Any] = []
+        self._slots: list[tuple[Any, str, Any]] = []
         waiting = [root]
         while waiting:
             item = waiting.pop()
@@ -41,21 +43,28 @@ class Snapshot:
             if isinstance(item, list | dict | tuple):
                 waiting += item.values() if isinstance(item, dict) else item
             elif hasattr(item, "__dict__"):
-                waiting += (item.__dict__, *(getattr(item, slot, None) for slot in _MODEL_SLOTS))
+                slots = [(item, slot, getattr(item, slot)) for slot in _SLOTS if hasattr(item, slot)]
+                self._objects.append(item)
+                self._slots += slots
+                waiting += (value for _, _, value in slots)
         self._containers = list(found.values())
         self._copies = [container.copy() for container in self._containers]
         self._views = [
             c.values() if isinstance(c, dict) else c for c in self._containers if not isinstance(c, set)
         ]
-        self._items = list(chain.from_iterable(self._views))
+        self._items = list(self._contents())
+
+    def _contents(self) -> Iterator[Any]:
+        # A model that validates assignments gets a new attribute dict with each one.
+        return chain(map(vars, self._objects), *self._views)
 
     def intact(self) -> bool:
         # Identity tells 10 from 10.0; equality then sees lengths and keys without looking into any item.
-        return (
-            all(map(is_, chain.from_iterable(self._views), self._items)) and self._containers == self._copies
-        )
+        return all(map(is_, self._contents(), self._items)) and self._containers == self._copies
 
     def restore(self) -> None:
+        for owner, slot, value in self._slots:
+            object.__setattr__(owner, slot, value)
         for container, copy in zip(self._containers, self._copies, strict=True):
             container.clear()
             (container.extend if isinstance(container, list) else container.update)(copy)

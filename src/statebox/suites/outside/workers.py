@@ -114,6 +114,11 @@ class Session:
                 raise TrialError("The trial lost its worker, and its tools answered otherwise in a new one.")
         return worker
 
+    async def finish(self) -> None:
+        """Close the state and wait for that, where it has something to tidy up."""
+        if self._worker and self._worker.alive:
+            await self._worker.request((self._number, "close", ()))
+
     def close(self) -> None:
         worker, self._worker = self._worker, None
         if worker is None:
