@@ -1,0 +1,1 @@
+"""A checkout in ThinkingBox's format, as a suite."""

@@ -1,0 +1,1 @@
+"""The part that runs beside the checkout's own code. It imports none of statebox's dependencies."""
