@@ -36,8 +36,11 @@ def words_of(name: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]?[a-z0-9]+|[A-Z]+", name)]
 
 
-def sounds_like_a_look_up(tool: str) -> bool:
-    """A look-up that logs itself writes like any other call, so only its name can tell."""
+def is_look_up(tool: str, task: Task) -> bool:
+    """A look-up that logs itself writes like any other call, so the suite or its name must tell."""
+    for spec in (*task.tools, *task.user.tools):
+        if spec.name == tool and spec.writes is not None:
+            return not spec.writes
     words = words_of(tool)
     return not _READING_VERBS.isdisjoint(words[:-1] or words) and _WRITING_WORDS.isdisjoint(words)
 
@@ -52,7 +55,7 @@ class Baseline:
         self.writes = [
             index
             for index, record in enumerate(trial.calls)
-            if record.changes and not sounds_like_a_look_up(record.name)
+            if record.changes and not is_look_up(record.name, task)
         ]
 
     async def play(self, calls: Sequence[Call]) -> Trial:

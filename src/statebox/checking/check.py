@@ -7,7 +7,7 @@ from os import PathLike
 import msgspec
 
 from statebox.checking.attacks import Attempt, attacks
-from statebox.checking.baseline import Baseline, calls_of, sounds_like_a_look_up
+from statebox.checking.baseline import Baseline, calls_of, is_look_up
 from statebox.checking.judgement import wrongly_failed, wrongly_passed
 from statebox.checking.problems import CheckResult, Kind, Problem
 from statebox.checking.variations import variations
@@ -106,7 +106,7 @@ class _Checker:
             zip(trial.calls, results[-len(trial.calls) :], strict=False), 1
         ):
             # A look-up that finds nothing is part of many right answers.
-            only_reads = sounds_like_a_look_up(call.name) or call.name in self._ran_clean - self._writers
+            only_reads = is_look_up(call.name, task) or call.name in self._ran_clean - self._writers
             if call.status in ("error", "crash") and not only_reads:
                 message = f"Call {number} ({call.name}) of the reference fails: {text[:200]}"
                 self._note(self._ours, task, "reference_fails", attempt, message)

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Hashable, Iterator, Sequence
 from itertools import pairwise
 
 from statebox.checking.attacks import Attempt
-from statebox.checking.baseline import Baseline, sounds_like_a_look_up
+from statebox.checking.baseline import Baseline, is_look_up
 from statebox.checking.rekeying import rekeyed
 from statebox.grading.values import canonical
 from statebox.state.change import Change
@@ -38,11 +38,11 @@ def _look_ups(base: Baseline) -> Iterator[Call]:
         if isinstance(call.arguments, dict)
         for name, v in call.arguments.items()
     }
-    made = [call for call in base.calls if sounds_like_a_look_up(call.name) and not call.by_user]
+    made = [call for call in base.calls if is_look_up(call.name, base.task) and not call.by_user]
     yield from made
     for tool in base.task.tools:
         required = tool.parameters.get("required", [])
-        is_new = sounds_like_a_look_up(tool.name) and all(call.name != tool.name for call in made)
+        is_new = is_look_up(tool.name, base.task) and all(call.name != tool.name for call in made)
         if is_new and all(name in known for name in required):
             yield Call(tool.name, {name: known[name] for name in required})
 

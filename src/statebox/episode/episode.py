@@ -136,7 +136,7 @@ class Episode:
         etiquette = self.task.etiquette
         if self._user_has_left:
             self.end("user_left")
-        elif not etiquette.user_replies or (etiquette.done_marker and etiquette.done_marker in said):
+        elif not etiquette.user_replies or said.rstrip().endswith(etiquette.done_marker or ()):
             self.end("agent_done")
         elif _reached(self._turns, self.limits.max_turns, etiquette.max_turns):
             # The user's next move may be to leave, and then the agent has finished in time.
@@ -166,7 +166,7 @@ class Episode:
             self._add(move.message)
         # Parting words such as "yes, cancel it" reach the agent, which may act on them before the end.
         self._user_has_left = move.leaves
-        if move.leaves and (move.message is None or last_word):
+        if move.leaves and (move.message is None or last_word or not self.task.etiquette.hears_parting_words):
             self.end("user_left")
 
     async def _run_calls(self, message: Message) -> str | None:

@@ -113,6 +113,8 @@ class ModelUser:
 
     async def move(self, task: Task, transcript: Sequence[Message], usage: Usage) -> UserMove:
         brief = task.user
+        if not task.etiquette.user_hears_calling_messages:
+            transcript = [m for m in transcript if m.aside or not m.calls]
         view = [Message("system", brief.prompt or _prompt(task)), *_from_the_other_side(transcript)]
         try:
             reply = await self._model.complete(view, usage, brief.tools)

@@ -11,6 +11,8 @@ class ToolSpec(Struct, frozen=True):
     description: str
     parameters: dict[str, Any]
     """A JSON Schema for the arguments."""
+    writes: bool | None = None
+    """Whether it is meant to change the state, where the suite says. No model is told."""
 
 
 class Call(Struct, frozen=True):
@@ -50,11 +52,15 @@ class Etiquette(Struct, frozen=True):
     max_turns: int | None = 20
     """Messages from the user after the first."""
     done_marker: str | None = None
-    """In an agent's message with no tool calls, this ends the trial."""
+    """At the end of an agent's message with no tool calls, this ends the trial."""
     ending_tools: frozenset[str] = frozenset()
     """A call of one of these ends the trial, and no call of that message runs."""
     user_replies: bool = True
     user_may_leave: bool = True
+    hears_parting_words: bool = True
+    """Whether the agent gets one more turn after a message with which the user leaves."""
+    user_hears_calling_messages: bool = True
+    """Whether the user sees the text of a message that also has tool calls."""
     parallel_calls: bool | None = None
     """What to tell the provider about several calls in one message. None tells it nothing."""
     unknown_tool: str = "Error: unknown tool '{name}'."
