@@ -41,7 +41,7 @@ def main() -> None:
         f"Killed with {len(kept):,} of {planned:,} trials stored. Then: {dict(resumed['requests'])} requests."
     )
     print(
-        f"{first.wall + second.wall:.0f} s, {first.cpu + second.cpu:.0f} s of CPU, a file of {megabytes:.0f} MB"
+        f"{first.wall + second.wall:.0f} s, {first.cpu + second.cpu:.0f} s of CPU, {megabytes:.0f} MB stored"
     )
     left = Counter(dict.fromkeys(tasks, options.n)) - Counter(task for task, _ in kept)
     targets.at_least("Trials left at the kill", left.total(), 1)

@@ -28,7 +28,7 @@ class Figures:
     def show(self, name: str) -> None:
         start_up = self.whole.cpu - self.marginal * self.trials
         print(
-            f"{name}: {self.trials:,} trials of {self.model_calls:.1f} model calls in {self.whole.wall:.1f} s; "
+            f"{name}: {self.trials:,} trials of {self.model_calls:.1f} requests in {self.whole.wall:.1f} s; "
             f"CPU {self.whole.cpu / self.trials * 1000:.1f} ms a trial in all, "
             f"or {self.marginal * 1000:.1f} ms after a start-up of {start_up:.1f} s"
         )
