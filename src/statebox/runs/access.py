@@ -34,6 +34,8 @@ def require_run(path: Path) -> None:
     """Judge by the header alone, since even a read-only connection leaves files beside some databases."""
     if not path.exists():
         raise InputError(f"{path} does not exist. Give the file that `statebox run --out` wrote.")
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. A run is one file, such as {path / 'run.db'}.")
     magic, version, application = _HEADER.unpack(_header(path).ljust(_HEADER.size))
     if magic != _MAGIC or application != APPLICATION_ID:
         raise InputError(f"{path} is not a statebox run, and was left as it is.")

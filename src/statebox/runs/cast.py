@@ -25,7 +25,7 @@ Settings = dict[str, Any]
 ModelChoice = str | Model | Mapping[str, Any] | None
 Clients = Mapping[Role, ChatModel]
 
-NO_MODEL: Mapping[Role, str] = {"user": "scripted", "judge": "none"}
+_NO_MODEL: Mapping[Role, str] = {"user": "scripted", "judge": "none"}
 _KEY = ("api_key", "api_key_env")
 _OF_THE_SERVER = (*_KEY, "headers", "base_url", "price", "requests_per_minute", "tokens_per_minute")
 _OF_THE_MODEL = ("params", "price", "requests_per_minute", "tokens_per_minute")
@@ -86,7 +86,7 @@ def gather_settings(
 def choose_model(role: Role, settings: Mapping[Role, Settings]) -> Model | None:
     """A user or judge takes from the agent's model whatever still fits the settings of its own."""
     own, main = settings[role], settings["agent"]
-    if role in NO_MODEL and str(own.get("name")).casefold() == NO_MODEL[role]:
+    if is_declined(role, own):
         return None
     inherits = role != "agent" and not own.get("stands_alone")
     merged = _overlaid(main, own, _OF_THE_MODEL) if inherits else dict(own)
@@ -103,6 +103,11 @@ def choose_model(role: Role, settings: Mapping[Role, Settings]) -> Model | None:
         return msgspec.convert(merged, Model)
     except msgspec.ValidationError as error:
         raise InputError(f"A setting of the {role}'s model is wrong: {error}.") from None
+
+
+def is_declined(role: Role, own: Settings) -> bool:
+    """Whether the role was told outright to do without a model."""
+    return str(own.get("name", "")).casefold() == _NO_MODEL.get(role)
 
 
 def _has_key(settings: Settings) -> bool:

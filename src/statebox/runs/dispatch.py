@@ -35,33 +35,42 @@ class Dispatcher:
             if self._ledger.schedule.waiting:
                 await self._grow_to(self._briefing.processes, progress)
             while self._fill():
-                news = await self._news.get()
-                if isinstance(news, Finished):
-                    self._store(news)
-                elif isinstance(news, Lost):
-                    await self._lose(news.lane, progress)
-                elif news is not None:
-                    raise news
-                else:
-                    progress.refresh()
-                    if self._growth and all(lane.ready for lane in self._lanes):
-                        wanted = self._growth.wanted(len(self._lanes), self._ledger.schedule.waiting)
-                        await self._grow_to(wanted, progress)
+                await self._hear(await self._news.get(), progress)
+                while not self._news.empty():
+                    await self._hear(self._news.get_nowait(), progress)
+                progress.refresh()
+                if self._growth and all(lane.ready for lane in self._lanes):
+                    wanted = self._growth.wanted(len(self._lanes), self._ledger.schedule.waiting)
+                    await self._grow_to(wanted, progress)
         finally:
             ticking.cancel()
             await asyncio.gather(*(lane.close() for lane in self._lanes))
             self._store_the_rest()
 
     def _fill(self) -> bool:
-        """Start what may start, and say whether any trial is live."""
+        """Start what may start, each worker's share first, and say whether any trial is live."""
         schedule = self._ledger.schedule
+        local, *workers = (lane for lane in self._lanes if lane.ready)
+        share = self._concurrency // (len(workers) + 1)
         while schedule.live < self._concurrency:
-            lane = min((lane for lane in self._lanes if lane.ready), key=lambda lane: len(lane.live))
+            lane = min((w for w in workers if len(w.live) < share), key=lambda w: len(w.live), default=local)
             if not (trial := self._ledger.start(id(lane))):
                 break
             lane.live.add(trial)
             lane.start(*trial)
+            if workers and lane is local:
+                # One for each turn of the loop: a batch of them would keep the workers waiting for theirs.
+                asyncio.get_running_loop().call_soon(self._news.put_nowait, None)
+                break
         return schedule.live > 0
+
+    async def _hear(self, news: News, progress: Progress) -> None:
+        if isinstance(news, Finished):
+            self._store(news)
+        elif isinstance(news, Lost):
+            await self._lose(news.lane, progress)
+        elif news is not None:
+            raise news
 
     def _store(self, news: Finished) -> None:
         trial = self._ledger.finish(news.trial)

@@ -9,6 +9,7 @@ from typing import Self
 from statebox.episode.trial import Trial
 from statebox.runs.rows import cost_of, has_error, total_cost
 
+_SECONDS_BETWEEN_BARS = 0.2
 _SECONDS_BETWEEN_LINES = 15
 
 
@@ -63,7 +64,9 @@ class Progress:
             self._bar.stop()
 
     def refresh(self) -> None:
-        if self._bar or time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES:
+        if time.monotonic() - self._last_line >= (
+            _SECONDS_BETWEEN_BARS if self._bar else _SECONDS_BETWEEN_LINES
+        ):
             self._draw(last=False)
 
     def note(self, text: str) -> None:

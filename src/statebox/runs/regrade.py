@@ -13,11 +13,11 @@ from statebox.errors import InputError
 from statebox.grading.verdict import Finding, Result
 from statebox.models.settings import Model
 from statebox.runs.cast import (
-    NO_MODEL,
     ModelChoice,
     choose_model,
     connected,
     gather_settings,
+    is_declined,
     player_of,
     require_judge,
 )
@@ -80,7 +80,7 @@ def regrade(
         players.pop("judge", None)
         if judge:
             players["judge"] = player_of(judge)
-        elif "judge" in old.players and not state_only and settings["judge"].get("name") != NO_MODEL["judge"]:
+        elif "judge" in old.players and not state_only and not is_declined("judge", settings["judge"]):
             players["judge"] = old.players["judge"]
         state_only = state_only or (bool(old.settings.get("state_only")) and not judge)
         loaded = _load(suite, old)

@@ -1,6 +1,7 @@
 """What the readers of result files share."""
 
 from collections.abc import Sequence
+from math import isfinite
 
 from msgspec import Struct, ValidationError
 
@@ -37,6 +38,8 @@ def repeat_from(number: int | None) -> int:
 
 def verdict_of(reward: float) -> Result:
     """A partial reward is no pass."""
+    if not isfinite(reward):
+        raise ValidationError(f"A reward must be a finite number; got {reward}")
     return "pass" if reward >= 1 - _REWARD_TOLERANCE else "fail"
 
 
