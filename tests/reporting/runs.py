@@ -1,11 +1,12 @@
 """Small run files, written through the run file's own API."""
 
 import json
-import subprocess
-import sys
+from pathlib import Path
 
 from msgspec.structs import replace
+from typer.testing import CliRunner
 
+from statebox.cli.reports import commands
 from statebox.episode.trial import Trial
 from statebox.grading.trace import CallRecord
 from statebox.grading.verdict import Finding
@@ -14,8 +15,11 @@ from statebox.runs.file import RunFile
 from statebox.runs.info import Player, RunInfo, TaskInfo
 from statebox.state.change import Change
 
+SHOP = Path(__file__).parents[2] / "examples" / "shop"
 SCRIPTED = {"agent": Player("sloppy", scripted=True), "user": Player("scripted", scripted=True)}
 MODELS = {"agent": Player("big-model"), "user": Player("small-model")}
+# What a model might write to break out of a terminal, a page, an XML file or a Markdown table.
+HOSTILE = "[red]\x1b[2J</script><img src=x onerror=alert(1)>]]>|*b* [l](http://x.test) @all \x00\uffff &amp;"
 WRONG_AMOUNT = Finding(
     "wrong_value", "The refund is too large.", "refunds", (1,), "amount_cents", 1200, 9900, call=2
 )
@@ -83,6 +87,20 @@ def run_of(path, outcomes, **info):
     return write(path, trials(outcomes), skipped, **plan | info)
 
 
-def statebox(*arguments):
-    command = [sys.executable, "-m", "statebox", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, encoding="utf-8", check=False)
+def hostile_run(path):
+    """A run with HOSTILE wherever a model, a tool or a suite's author could put it."""
+    name = HOSTILE.replace("\x00", "")
+    bad = trial(
+        name,
+        verdict="fail",
+        findings=(Finding("wrong_value", HOSTILE, HOSTILE, (HOSTILE,), HOSTILE, HOSTILE, b"\xff", call=1),),
+        calls=[CallRecord(HOSTILE, "crash", changes=1)],
+        messages=conversation((HOSTILE, HOSTILE), reply=HOSTILE),
+        journal=[Change(HOSTILE, (HOSTILE,), {HOSTILE: float("inf")}, {HOSTILE: b"\xff"}, 1)],
+    )
+    tasks = (TaskInfo(name, HOSTILE, (HOSTILE,)), TaskInfo("plain"))
+    return write(path, [bad, trial("plain")], suite=HOSTILE, tasks=tasks, players={"agent": Player(HOSTILE)})
+
+
+def command(*arguments):
+    return CliRunner().invoke(commands, list(map(str, arguments)), catch_exceptions=False)

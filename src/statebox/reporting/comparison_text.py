@@ -45,7 +45,7 @@ def leaderboard(comparison: Comparison) -> Section:
     if scripted := [run for run in runs if "user" in run.players and run.players["user"].scripted]:
         which = "every run" if len(scripted) == len(runs) else ", ".join(run.name for run in scripted)
         parts.append(Line(f"The user is scripted in {which}.", "quiet"))
-    return Section("Leaderboard", parts)
+    return Section("Leaderboard, with 95% intervals", parts)
 
 
 def differences(comparison: Comparison, rows: int | None) -> Iterator[Section]:

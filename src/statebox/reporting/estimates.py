@@ -57,9 +57,8 @@ def mean_with_interval(values: Sequence[float], weights: Sequence[int]) -> tuple
     pull = _Z**2 * dispersion / tasks
     centre = (mean + pull / 2) / (1 + pull)
     half = sqrt(pull * widest + pull**2 / 4) / (1 + pull)
-    # Where a rare kind of task decides the mean, the sample may hold none: leave room for one more task.
-    low = min(centre - half, mean * tasks / (tasks + 1))
-    high = max(centre + half, (mean * tasks + 1) / (tasks + 1))
+    # A rare kind of task can decide the mean by being in the sample or not: leave room for one either way.
+    low, high = min(centre - half, mean - 1 / tasks), max(centre + half, mean + 1 / tasks)
     return mean, (max(low, 0.0), min(high, 1.0))
 
 

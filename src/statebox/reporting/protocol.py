@@ -7,7 +7,12 @@ from msgspec import Struct
 from statebox.episode.trial import Role
 from statebox.runs.info import RunInfo
 
-_LIMITS = {"max_steps": "agent steps", "max_turns": "user turns"}
+_LIMITS = {
+    "max_steps": "agent steps",
+    "max_turns": "user turns",
+    "trial_seconds": "seconds for a trial",
+    "tool_seconds": "seconds for a tool call",
+}
 
 
 class Protocol(Struct, frozen=True):
@@ -37,7 +42,7 @@ def _departures(info: RunInfo) -> Iterator[str]:
         yield "The agent is scripted, not a model."
     yield from _other_model(info, "user", source.official_user_model)
     yield from _other_model(info, "judge", source.official_judge_model)
-    limits = info.settings.get("limits") or info.settings
+    limits = info.settings.get("limits", {})
     for name, counted in _LIMITS.items():
         if limits.get(name) is not None:
             yield f"The limit on {counted} was set to {limits[name]}."

@@ -51,7 +51,9 @@ class Results:
         for trial in self.trials:
             self.by_task[trial.task].append(trial)
         self.imported = self.info.imported_from is not None
-        self.skipped = {task: number for task, number in file.skipped().items() if task in self.by_task}
+        # Skipped repeats count as missing once the failure that excused them is graded as a pass.
+        failing = {trial.task for trial in self.trials if trial.verdict == "fail"}
+        self.skipped = {task: number for task, number in file.skipped().items() if task in failing}
         self.progress = self._progress()
 
     def missing(self, task: str) -> int:

@@ -32,8 +32,8 @@ def summary(report: Report, rows: int | None = SCREEN_ROWS) -> list[Section]:
 
 def details(report: Report, rows: int | None) -> list[Section]:
     sections = [
-        Section("The benchmark's own verdict", list(_official(report))),
         Section("Why it fails", list(why_it_fails(report, rows))),
+        Section("The benchmark's own verdict", list(_official(report))),
         Section("Injected faults", list(faults(report, rows))),
         Section("By domain", list(_groups(report, report.by_domain, rows and 2 * rows))),
         Section("By tag", list(_groups(report, report.by_tag, rows))),

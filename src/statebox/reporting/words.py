@@ -45,7 +45,8 @@ def dollars(amount: float | None) -> str:
     if amount == 0 or amount >= 1:
         return f"${amount:,.2f}"
     exponent = int(f"{amount:.2e}".partition("e")[2])
-    return f"${amount:.{2 - exponent}f}"
+    digits = f"{amount:.{2 - exponent}f}"
+    return f"${digits[:4]}{digits[4:].rstrip('0')}"
 
 
 def seconds(duration: float) -> str:

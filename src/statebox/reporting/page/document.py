@@ -136,5 +136,5 @@ def _contents(runs: Sequence[Results], held: int) -> str:
         f"To stay under {PAGE_BYTES / 1e6:.0f} MB, this page leaves out the conversations of "
         f"{trials - held:,} of {trials:,} trials, drawn paler. It takes one of each verdict for each task "
         "first, then failures. "
-        f"Every trial counts in the figures, and `statebox show` has them all. {cuts}"
+        f"Every trial counts in the figures, and statebox show has them all. {cuts}"
     )
