@@ -76,8 +76,13 @@ def case_of(id: str, domain: Domain, entry: Entry) -> Case:
         system=(domain.system,),
         tools=domain.tools,
         user=_brief(domain, entry, opens),
-        # tau2 counts the answer to each of the agent's messages as a step too.
-        etiquette=Etiquette(max_steps=domain.max_steps // 2, max_turns=None),
+        etiquette=Etiquette(
+            max_steps=domain.max_steps // 2,  # tau2 counts the answer to each message as a step too.
+            max_turns=None,
+            unknown_tool="Error: Tool '{name}' not found.",
+            hears_parting_words=False,
+            user_hears_calling_messages=False,
+        ),
         reference=_reference(reward),
         needs_judge=bool(reward.statements),
         setup_hash=digest(domain.world_hash, entry.scenario, entry.start, str(entry.user_tools)),

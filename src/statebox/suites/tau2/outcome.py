@@ -13,7 +13,7 @@ from statebox.state.change import Change, Key, Row
 from statebox.state.schema import Schema, Table
 from statebox.suites.outside.workers import numbered
 from statebox.suites.tau2.case import Reward
-from statebox.tasks.outcome import Standards
+from statebox.tasks.outcome import Expected, Standards, Update
 
 _Changes = list[tuple[str, Key, Row | None, Row | None]]
 
@@ -40,9 +40,11 @@ class WholeOutcome:
     """The databases must end as the golden calls leave them."""
 
     def __init__(self, golden: Golden) -> None:
-        journal, schema, standards = golden.journal(), _schema(golden), Standards()
-        self.criteria = Criteria(schema, standards, outcome_of(journal, schema, standards))
-        self.findings = Grader(schema, standards, self.criteria.expect, journal).findings
+        journal, schema = golden.journal(), _schema(golden)
+        expect = outcome_of(journal, schema, Standards())
+        standards = Standards(reversible_cells=frozenset(_neighbours(expect)))
+        self.criteria = Criteria(schema, standards, expect)
+        self.findings = Grader(schema, standards, expect, journal).findings
 
 
 class Bystanders:
@@ -75,6 +77,16 @@ def outcome(golden: Golden, reward: Reward) -> Outcome:
     return (
         WholeOutcome(golden) if reward.compares_databases else Bystanders(golden, reward.actions is not None)
     )
+
+
+def _neighbours(expect: Sequence[Expected]) -> Iterator[tuple[str, Key, str]]:
+    """Correcting an address that must change is fine, even in a field of it that ends as it began."""
+    for update in expect:
+        if isinstance(update, Update):
+            parents = {column.rpartition(".")[0] for column in update.values} - {""}
+            yield from (
+                (update.table, update.key, c) for c in update.before if c.rpartition(".")[0] in parents
+            )
 
 
 def _schema(golden: Golden) -> Schema:
