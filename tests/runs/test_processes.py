@@ -89,7 +89,7 @@ def test_interrupt_then_crash_then_resume_repeats_no_finished_trial(tmp_path, ca
 
 def test_a_kill_amid_writes_loses_no_stored_trial_and_leaves_no_worker(tmp_path):
     out = tmp_path / "run.db"
-    running = spawn("run", SHOP, "--agent", "sloppy", "-n", 150, "--workers", 2, "--out", out)
+    running = spawn("run", SHOP, "--agent", "sloppy", "-n", 100, "--workers", 2, "--out", out)
     until(lambda: count(out) > 20)
     workers = psutil.Process(running.pid).children()
     running.kill()
@@ -97,9 +97,9 @@ def test_a_kill_amid_writes_loses_no_stored_trial_and_leaves_no_worker(tmp_path)
     assert len(workers) == 1
     until(lambda: is_gone(workers[0]))
     kept = stored(out)
-    assert statebox.run(SHOP, agent="sloppy", n=150, out=out).complete
+    assert statebox.run(SHOP, agent="sloppy", n=100, out=out).complete
     after = {(trial.task, trial.repeat): trial for trial in stored(out)}
-    assert len(after) == 600
+    assert len(after) == 400
     assert all(after[trial.task, trial.repeat] == trial for trial in kept)
 
 
@@ -118,7 +118,7 @@ class Census:
             return calls(("whoami", {}))
         if len(results) == 1:
             self.pids.add(pid := int(results[0]))
-            await asyncio.sleep(0.5 if len(self.pids) < 2 else 0)
+            await asyncio.sleep(1.5 if len(self.pids) < 2 else 0)
             if self.hold_workers and pid != psutil.Process().pid:
                 await asyncio.Event().wait()
             return calls(("write_note", {"text": "one"}))

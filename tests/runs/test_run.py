@@ -8,6 +8,7 @@ from msgspec.structs import replace
 import statebox
 from statebox import InputError
 from statebox.episode.episode import Limits
+from statebox.models.connect import connect
 from statebox.runs.file import RunFile
 from tests.models.server import ModelServer, error
 from tests.runs.support import (
@@ -28,7 +29,7 @@ PRICE = statebox.Price(input=1000, output=0)  # Ten cents for each of the mock's
 
 
 def outage():
-    return error(503, "Down for repairs", headers={"Retry-After": "0"})
+    return error(500, "Down for repairs", headers={"Retry-After": "0"})
 
 
 def test_a_run_is_one_file_and_prints_nothing(tmp_path, capsys):
@@ -75,6 +76,22 @@ def test_one_model_plays_all_three_roles_with_no_spare_request(tmp_path, capsys)
         "user": 1,
         "judge": 1,
     }
+
+
+def test_roles_on_one_model_split_its_rate_limit_as_processes_do(tmp_path, monkeypatch):
+    limits = []
+
+    def noting(model):
+        limits.append(model.requests_per_minute)
+        return connect(model)
+
+    monkeypatch.setattr("statebox.runs.cast.connect", noting)
+    with ModelServer(competent) as server:
+        options = {"model": server.model(requests_per_minute=600_000), "n": 1, "workers": 2}
+        statebox.run(
+            notes_suite(tmp_path), user_model={"params": {"seed": 1}}, out=tmp_path / "run", **options
+        )
+    assert limits == [150_000, 150_000]  # The agent and the judge share the first client.
 
 
 def test_a_terminal_gets_a_bar(tmp_path, capsys, monkeypatch):
@@ -218,7 +235,7 @@ def test_a_streak_of_errors_stops_the_run_and_blocks_no_other_command(tmp_path):
         )
     assert not result.complete
     assert "errors in a row" in result.stopped
-    assert "503" in result.stopped
+    assert "500" in result.stopped
     assert 20 <= (errors := len(stored(out))) < 30
     assert statebox.run(suite, agent="reference", n=1, out=out).complete
     with RunFile.read(out) as run:

@@ -14,6 +14,9 @@ Name = Annotated[
 UserName = Annotated[
     str | None, typer.Option(metavar="NAME", help="The user's model, or `scripted`.  [default: --model]")
 ]
+RunJudgeName = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The judge's model, or `none`.  [default: --model]")
+]
 JudgeName = Annotated[str | None, typer.Option(metavar="NAME", help="The judge's model, or `none`.")]
 Url = Annotated[str | None, typer.Option(metavar="URL", help="Its OpenAI-compatible server.")]
 KeyVariable = Annotated[str | None, typer.Option(metavar="VARIABLE", help="The variable that holds its key.")]

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 
-Suite = Annotated[Path, typer.Argument(metavar="SUITE", help="A suite's folder, or a benchmark's checkout.")]
+Suite = Annotated[Path, typer.Argument(metavar="SUITE", help="A suite, built-in world or checkout.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 StateOnly = Annotated[bool, typer.Option("--state-only", help="Grade the database alone, and no reply.")]
 Concurrency = Annotated[int, typer.Option(metavar="N", help="Trials at once.")]
@@ -48,7 +48,7 @@ def run(
     user_api_key_env: role.KeyVariable = None,
     user_param: role.Parameters = None,
     user_price: role.Price = None,
-    judge_model: role.JudgeName = None,
+    judge_model: role.RunJudgeName = None,
     judge_base_url: role.Url = None,
     judge_api_key_env: role.KeyVariable = None,
     judge_param: role.Parameters = None,

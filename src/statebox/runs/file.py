@@ -1,10 +1,10 @@
 """The run file: SQLite, one row for each (task, repeat), committed as each trial ends."""
 
 import hashlib
-import os
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Self
 
 import apsw
@@ -80,17 +80,15 @@ class RunFile:
     def draft(cls, path: Path, info: RunInfo) -> Iterator[Self]:
         """A new run that appears at `path` whole or not at all."""
         access.require_new(path)
-        partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
-        run = cls.create(partial, info)
-        try:
-            with run:
+        with explained(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            scratch = TemporaryDirectory(".partial", f"{path.name}.", path.parent)
+        with scratch:
+            with cls.create(Path(scratch.name, path.name), info) as run:
                 yield run
             access.require_new(path)
             with explained(path):
-                partial.replace(path)
-        finally:
-            for ending in ("", "-wal", "-shm"):
-                Path(f"{partial}{ending}").unlink(missing_ok=True)
+                run.path.replace(path)
 
     def add(self, trial: Trial) -> None:
         """Store a trial. It may take the place of an error or a skipped repeat, and of nothing else."""

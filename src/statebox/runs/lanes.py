@@ -120,8 +120,8 @@ class WorkerLane(asyncio.SubprocessProtocol):
                 return
             message = pickle.loads(received[FRAME_LENGTH.size : end])
             del received[:end]
-            self.ready |= message is None
-            self._news.put_nowait(Finished(self, message) if isinstance(message, PackedTrial) else message)
+            self.ready = True  # Its first message, None, says just that.
+            self._news.put_nowait(None if message is None else Finished(self, message))
 
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
         if fd == 1:

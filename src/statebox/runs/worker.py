@@ -67,9 +67,9 @@ async def _serve(orders: Iterator[Any], answers: BinaryIO) -> None:
                 news.put_nowait(None)
                 while True:
                     item = await news.get()
-                    if isinstance(item, Exception) and not isinstance(item, StateboxError):
+                    if isinstance(item, Exception):
                         raise item
-                    answers.write(frame(item.trial if isinstance(item, Finished) else item))
+                    answers.write(frame(item.trial if isinstance(item, Finished) else None))
                     answers.flush()
             finally:
                 await lane.close()
