@@ -90,43 +90,34 @@ def _generated(
     made_up: dict[Column, list[str]] = defaultdict(list)
     references: dict[Column, Column] = {}
     for change in journal:
-        table = tables[change.table]
+        key = tables[change.table]["key"]
         arguments = set(_leaves(calls[change.call - 1].arguments))
-        given = {value for _, value in arguments}
-        written = [(c, str(v)) for _, c, v in _written(change) if type(v) in (str, int)]
-        for column, value in sorted(written, key=lambda pair: pair[0] not in table["key"]):
-            here, is_key = (change.table, column), column in table["key"]
-            about = f"{column} {table['notes'].get(column, '')}".lower()
-            # A bare number may be any table's id, so the model must say whose it is.
-            sources = [
-                source
-                for source, values in made_up.items()
-                if value in values
-                and source != here
-                and (
-                    not value.isdecimal()
-                    or (not is_key and _ID_NAME.search(column) and _is_about(source[0], about))
-                )
-            ]
+        written = [(column, str(value)) for _, column, value in _written(change) if type(value) in (str, int)]
+        for column, value in sorted(written, key=lambda cell: cell[0] not in key):
+            here = (change.table, column)
+            sources = [source for source, values in made_up.items() if value in values and source != here]
+            if value.isdecimal():
+                # A bare number may be an amount or any table's id, so its column must say whose it is.
+                sources = [source for source in sources if _points_at(tables, here, source[0])]
+                is_new = column in key and (column, value) not in arguments
+            else:
+                is_id = column in key or bool(_ID_NAME.search(column) and re.search(r"\d", value))
+                is_new = is_id and value not in old_texts and all(value != given for _, given in arguments)
             if sources:
                 references[here] = sources[0]
-            elif change.before is None:
-                if value.isdecimal():
-                    is_new = (column, value) not in arguments and (
-                        is_key or (value,) == tuple(map(str, change.key))
-                    )
-                    is_new = is_new and (is_key or column == "key")
-                else:
-                    looks_like_id = is_key or (_ID_NAME.search(column) and re.search(r"\d", value))
-                    is_new = bool(looks_like_id) and value not in given and value not in old_texts
-                if is_new:
-                    made_up[here].append(value)
+            elif is_new and change.before is None:
+                made_up[here].append(value)
     return made_up, {column: target for column, target in references.items() if column not in made_up}
 
 
-def _is_about(table: str, about: str) -> bool:
-    """Whether a column's name and description name this table's rows before those of any other."""
-    return table.rpartition("_")[2].removesuffix("s") in about
+def _points_at(tables: Mapping[str, Any], column: Column, target: str) -> bool:
+    """Whether the first kind of row that a column's name and description mention is the target's."""
+    table, name = column
+    if name in tables[table]["key"] or not _ID_NAME.search(name):
+        return False
+    nouns = {other: other.rpartition("_")[2].removesuffix("s") for other in tables}
+    words = re.findall(r"[a-z]+", f"{name} {tables[table]['notes'].get(name, '')}".lower())
+    return next((word for word in words if word in nouns.values()), nouns[table]) == nouns[target]
 
 
 def _is_instant(value: Any) -> bool:
@@ -140,15 +131,12 @@ def _is_flat_list(value: Any) -> bool:
 def _own_tickets(table: str, calls: Sequence[Call], journal: Sequence[Change]) -> set[tuple[Any, ...]]:
     """Those that the golden calls write to or name."""
     named = {
-        (
-            call.arguments.get("id")
-            if call.arguments.get("table") == "tickets"
-            else call.arguments.get("ticket_id"),
-        )
+        (value,)
         for call in calls
-        if not isinstance(call.arguments.get("id", call.arguments.get("ticket_id")), list | dict)
+        for name, value in _leaves(call.arguments)
+        if name == "ticket_id" or (name == "id" and call.arguments.get("table") == "tickets")
     }
-    return (named - {(None,)}) | {change.key for change in journal if change.table == table}
+    return named | {change.key for change in journal if change.table == table}
 
 
 def _loosened(item: Expected, days: Collection[Column], made_up: Mapping[Column, list[str]]) -> Expected:

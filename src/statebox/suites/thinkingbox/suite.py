@@ -1,6 +1,8 @@
 """A ThinkingBox dataset and its tool servers, as a suite."""
 
+import asyncio
 import math
+import os
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -32,6 +34,11 @@ def load(root: Path, given: Path, select: Sequence[str]) -> "ThinkingBoxSuite":
     return ThinkingBoxSuite(dataset, given, dataset.choose(given, select))
 
 
+def _starting_places() -> asyncio.Semaphore:
+    """Many servers that start at once would starve the calls of running trials into their time limit."""
+    return asyncio.Semaphore(os.cpu_count() or 1)
+
+
 class ThinkingBoxSuite:
     def __init__(self, dataset: Dataset, path: Path, entries: list[Entry]) -> None:
         self.path = path
@@ -51,6 +58,7 @@ class ThinkingBoxSuite:
             variables=servers.variables,
         )
         self._workers = self._new_workers()
+        self._starting = _starting_places()
         self._described = self._describe()
         builder = TaskBuilder(dataset, servers, self._described)
         built = [builder.build(entry) for entry in entries]
@@ -116,19 +124,19 @@ class ThinkingBoxSuite:
 
     async def open(self, task: Task) -> ThinkingBoxSandbox:
         script = self._scripts[task.id]
+        grader = partial(self._grader, task)
+        if self._servers.in_memory.issuperset(script.servers):
+            return ThinkingBoxSandbox(
+                task, script, await self._workers.open(task.id, script.case), grader, None
+            )
         # A server in another process keeps its worker waiting, so its trial shares that with no other.
-        own = (
-            None
-            if self._servers.in_memory.issuperset(script.servers)
-            else self._new_workers(stall_seconds=math.inf)
-        )
+        own = self._new_workers(stall_seconds=math.inf)
         try:
-            session = await (own or self._workers).open(task.id, script.case)
+            async with self._starting:
+                return ThinkingBoxSandbox(task, script, await own.open(task.id, script.case), grader, own)
         except BaseException:
-            if own:
-                await own.close()
+            await own.close()
             raise
-        return ThinkingBoxSandbox(task, script, session, partial(self._grader, task), own)
 
     async def _grader(self, task: Task) -> Grader:
         if task.id not in self._graders:
@@ -155,4 +163,5 @@ class ThinkingBoxSuite:
             await sandbox.close()
 
     async def close(self) -> None:
+        self._starting = _starting_places()
         await self._workers.close()

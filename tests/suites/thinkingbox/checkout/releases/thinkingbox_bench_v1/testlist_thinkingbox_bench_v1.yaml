@@ -1,0 +1,2 @@
+- desk_tasks.py:two_tickets
+- desk_tasks.py:extend_pass

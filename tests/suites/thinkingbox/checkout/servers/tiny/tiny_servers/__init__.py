@@ -1,0 +1,1 @@
+"""Two made-up servers in ThinkingBox's format."""
