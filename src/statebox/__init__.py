@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that each command pays only for what it needs.
 _HOMES = {
+    "Case": "worlds.case",
     "Change": "state.change",
     "Database": "state.database",
     "InputError": "errors",
@@ -27,6 +28,7 @@ _HOMES = {
     "generate": "generating.generate",
     "import_run": "runs.importing",
     "init": "authoring.init",
+    "kind": "worlds.case",
     "record": "authoring.record",
     "regrade": "runs.regrade",
     "replay": "runs.replay",

@@ -13,6 +13,8 @@ from statebox.models.chat import ChatModel, Message, ModelLimitError, Usage
 from statebox.tasks.task import Task, UserBrief
 
 LEAVE = "[[LEAVE]]"
+_CONFIRMATION = "confirmation"
+_OR = " / "
 
 
 class UserMove(Struct, frozen=True):
@@ -33,8 +35,8 @@ class ScriptedUser:
         r"\b(?:details?|information|info|tell me more)\b|[资資][讯訊料]|信息|[详詳][情细細]"
     )
     _CONSENT = re.compile(
-        r"\b(?:confirm|proceed|go ahead|shall i|should i|may i|would you like|do you want)\b"
-        r"|\b(?:correct|ok|okay|sure)\b|[确確][认認定]|可以[吗嗎]|好[吗嗎]"
+        r"\b(?:confirm|proceed|go ahead|shall i|should i|may i|would you like|(?:do you|still) want)\b"
+        r"|\b(?:correct|ok|okay|sure|continue|accept|agree)\b|[确確][认認定]|可以[吗嗎]|好[吗嗎]|是否|同意|[继繼][续續]"
     )
 
     def __init__(self) -> None:
@@ -59,22 +61,23 @@ class ScriptedUser:
         if not facts and not self._CONSENT.search(question):
             facts = _named(brief, whole_message)  # "Please provide:" and then a list.
             if not facts and self._ALL_OF_IT.search(question):
-                facts = list(brief.knows)
-        lines = [f"{label}: {brief.knows[label]}" for label in facts]
+                facts = [label for label in brief.knows if label != _CONFIRMATION]
+        lines = [f"{label.split(_OR)[0]}: {brief.knows[label]}" for label in facts]
         if brief.notes:
             lines.append(brief.notes)
         if self._CONSENT.search(question):
-            lines.append("Yes, please go ahead.")
+            lines.append(brief.knows.get(_CONFIRMATION, "Yes, please go ahead."))
         return "\n".join(lines) or None
 
 
 def _named(brief: UserBrief, text: str) -> list[str]:
     """The facts whose whole label is in the text or, failing that, those with the most words in it."""
     words = _stems(text)
-    shares = {
-        label: 1.0 if not label.isascii() and label.casefold() in text else _share(_stems(label), words)
-        for label in brief.knows
-    }
+
+    def share(name: str) -> float:
+        return 1.0 if not name.isascii() and name.casefold() in text else _share(_stems(name), words)
+
+    shares = {label: max(map(share, label.split(_OR))) for label in brief.knows if label != _CONFIRMATION}
     best = max(shares.values(), default=0)
     return [label for label, share in shares.items() if share == best > 0]
 

@@ -7,8 +7,7 @@ from pathlib import Path
 
 from statebox.episode.suite import Suite
 from statebox.errors import InputError
-
-WORLDS = ("retail", "travel", "insurance", "bank", "consulting")
+from statebox.worlds import WORLDS
 
 # Each kind of suite, by a path that only its root folder holds.
 _LANDMARKS = {
