@@ -1,0 +1,1 @@
+"""Writing a suite of drawn tasks, each of which has passed `check`."""

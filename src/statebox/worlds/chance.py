@@ -1,0 +1,25 @@
+"""Draws that are the same on every machine."""
+
+import random
+from collections.abc import Sequence
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+class Chance:
+    """Python promises the same sequence across versions only for `random()`, so all else is built on it."""
+
+    def __init__(self, key: str) -> None:
+        self._random = random.Random(key).random
+
+    def pick(self, options: Sequence[T]) -> T:
+        """One of the options, each as likely as the others."""
+        return options[int(self._random() * len(options))]
+
+    def number(self, low: int, high: int, step: int = 1) -> int:
+        """A whole number from `low` to `high`, both included."""
+        return self.pick(range(low, high + 1, step))
+
+    def shuffled(self, options: Sequence[T]) -> list[T]:
+        return sorted(options, key=lambda _: self._random())

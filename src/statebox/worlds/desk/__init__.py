@@ -1,0 +1,1 @@
+"""The support desk that all five worlds have: people, tickets and approvals."""

@@ -1,0 +1,1 @@
+"""Thistlewhisk Goods, a made-up online shop."""

@@ -1,0 +1,41 @@
+"""Writing a task file. PyYAML's output depends on its version and build, and ours must not."""
+
+import json
+import re
+from collections.abc import Mapping
+from datetime import date
+from decimal import Decimal
+from typing import Any
+
+_PLAIN = re.compile(r"(?!(?:null|true|false|yes|no|on|off)\Z)[a-z][\w@.-]*(?: [\w@.-]+)*", re.I | re.ASCII)
+
+
+def task_text(document: Mapping[str, Any]) -> str:
+    return "".join(f"{line}\n" for line in _block(document, ""))
+
+
+def _block(mapping: Mapping[str, Any], indent: str) -> list[str]:
+    lines = []
+    for name, value in mapping.items():
+        head = f"{indent}{_flow(name)}:"
+        if value and isinstance(value, Mapping):
+            lines += [head, *_block(value, f"{indent}  ")]
+        elif value and isinstance(value, list) and isinstance(value[0], Mapping):
+            lines += [head, *(f"{indent}  - {_item(item)}" for item in value)]
+        else:
+            lines.append(f"{head} {_flow(value)}")
+    return lines
+
+
+def _item(item: Mapping[str, Any]) -> str:
+    return _flow(item)[1:-1] if len(item) == 1 else _flow(item)
+
+
+def _flow(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{_flow(name)}: {_flow(part)}" for name, part in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(_flow, value)) + "]"
+    if isinstance(value, Decimal) or (isinstance(value, str) and _PLAIN.fullmatch(value)):
+        return str(value)
+    return json.dumps(value.isoformat() if isinstance(value, date) else value, ensure_ascii=False)
