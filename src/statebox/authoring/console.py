@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 from statebox.authoring.recording import Recording
+from statebox.authoring.writing import as_yaml, reference_entries
 from statebox.errors import InputError
 from statebox.grading.values import shown
 from statebox.state.change import Change
@@ -25,14 +26,15 @@ def converse(recording: Recording) -> Path:
     while True:
         print("> ", end="", file=sys.stderr, flush=True)
         line = sys.stdin.readline()
-        if not line:
-            return recording.save()
         try:
-            if line.strip() == "/done":
+            if not line or line.strip() == "/done":
                 return recording.save()
             if line.strip():
                 _tell(_answer(recording, line.strip()))
         except InputError as error:
+            if not line:
+                steps = as_yaml({"reference": reference_entries(recording.steps)})
+                raise InputError(f"{error}\nThe steps so far:\n{steps}") from None
             _tell(f"error: {error}")
 
 

@@ -16,6 +16,7 @@ from statebox.authoring.schemas import (
     world_schema,
 )
 from statebox.authoring.writing import as_yaml
+from statebox.checking.check import check
 from statebox.errors import InputError
 from statebox.state.sqlite.seed import load_seed, read_image
 from statebox.state.text import read_text
@@ -86,7 +87,7 @@ def _from_database(root: Path, database: Path, now: datetime) -> dict[str, str |
 
 
 def _tried(sample: Sample, database: Path, now: datetime) -> str:
-    """The sample's task file, recorded in a scratch suite."""
+    """The sample's task file, recorded and checked in a scratch suite."""
     with tempfile.TemporaryDirectory() as scratch:
         files = {
             "world.yaml": _world(database.as_posix(), now),
@@ -94,9 +95,10 @@ def _tried(sample: Sample, database: Path, now: datetime) -> str:
             "policy.md": _POLICY,
         }
         _write(Path(scratch), dict(files))
-        return read_text(
-            record(scratch, "sample", sample.steps, opens=sample.opens, mentions=sample.mentions)
-        )
+        task = record(scratch, "sample", sample.steps, opens=sample.opens, mentions=sample.mentions)
+        if problems := check(scratch).problems:
+            raise InputError(problems[0].message)
+        return read_text(task)
 
 
 def _world(database: str, now: datetime) -> str:

@@ -41,9 +41,10 @@ def record(
             for step in _stored_steps(recording.world, Path(run), like or name, repeat):
                 _take(recording, step, f"{run}, repeat {repeat}")
         for number, written in enumerate([steps] if isinstance(steps, str) else steps, 1):
-            line = written.lstrip("\ufeff").strip() if isinstance(written, str) else _line(written, number)
-            if line and not line.startswith("#"):
-                _take(recording, recording.parse(line, number), f"<input>:{number}")
+            if not isinstance(written, str):
+                _take(recording, _step(recording, written, number), f"<input>:{number}")
+            elif written.strip() and not written.lstrip().startswith("#"):
+                _take(recording, recording.parse(written, number), f"<input>:{number}")
         return recording.save()
 
 
@@ -70,12 +71,15 @@ def begin(
     return Recording(load_world(root), name, like, {key: value for key, value in sections.items() if value})
 
 
-def _line(step: Mapping[str, Any], number: int) -> str:
+def _step(recording: Recording, step: Mapping[str, Any], number: int) -> Step:
     if len(step) != 1:
         raise InputError(f"<input>:{number}: a step is {{tool: arguments}} or {{'say': text}}, with one key.")
     ((name, body),) = step.items()
-    text = body if isinstance(body, str) else json.dumps(body or {}, ensure_ascii=False, default=str)
-    return f"{name}: {text}"
+    if isinstance(body, str):
+        return recording.parse(f"{name}: {body}", number)
+    call = recording.parse(name, number)
+    assert isinstance(call, Call)
+    return Call(call.name, json.loads(json.dumps(body or {}, default=str)))
 
 
 def _take(recording: Recording, step: Step, place: str) -> None:

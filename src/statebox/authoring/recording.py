@@ -63,6 +63,8 @@ class Recording:
 
     def parse(self, line: str, number: int) -> Step:
         """`tool name=value ...`, `tool: {name: value}` or `say: text`."""
+        if re.search("[\ud800-\udfff]", line):
+            raise Node(_INPUT, number, "").error("this is not UTF-8 text. Save the steps as UTF-8.")
         match = _LINE.fullmatch(line.strip())
         assert match
         name, rest = match.groups()

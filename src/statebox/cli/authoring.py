@@ -1,5 +1,6 @@
 """Commands that write suites: init and record."""
 
+import io
 import shlex
 import sys
 from contextlib import closing
@@ -60,6 +61,8 @@ def record(
         raise typer.BadParameter("write each fact as NAME=VALUE", param_hint="--knows")
     facts = {fact.partition("=")[0].strip(): fact.partition("=")[2].strip() for fact in knows or ()}
     if step or run or not sys.stdin.isatty():
+        if isinstance(sys.stdin, io.TextIOWrapper):
+            sys.stdin.reconfigure(encoding="utf-8-sig", errors="surrogateescape")
         lines = step or (() if run else sys.stdin)
         path = record(
             suite,

@@ -12,7 +12,7 @@ from statebox.state.change import Key, Row
 from statebox.state.schema import Table
 from statebox.state.text import read_text
 from statebox.tasks.nodes import Node
-from statebox.tasks.scalars import column_value
+from statebox.tasks.scalars import column_value, kind_of
 
 _SEPARATORS = ",;\t|"
 _LINES_BEFORE_HEADER = 20
@@ -88,9 +88,21 @@ def _csv_rows(path: Path, table: Table) -> Iterator[tuple[Node, Pairs]]:
                 raise place.error(f"{cell!r} has no heading. Put a cell that holds {separator!r} in quotes.")
             if cell.strip() and heading:
                 pairs.append((heading, Node(path, line, cell.strip(), "cell")))
+                _refuse_doubtful_point(pairs[-1][1], table.columns[str(heading.value)], separator)
         yield place, pairs
     if not header:
         raise InputError(f"{path}:1: this file is empty. Start it with the names of {table.name}'s columns.")
+
+
+def _refuse_doubtful_point(cell: Node, declared: str, separator: str) -> None:
+    """Spreadsheets that separate cells with semicolons write twelve hundred as 1.200."""
+    kind, text = kind_of(declared), str(cell.value)
+    doubtful = kind == "integer" or (kind in ("real", "number") and separator == ";")
+    if doubtful and re.fullmatch(r"[-+]?[1-9][0-9]{0,2}\.[0-9]{3}", text):
+        raise cell.error(
+            f"the point in {text} may mark thousands. "
+            f"Write {text.replace('.', '')}, or {text}0 for a fraction."
+        )
 
 
 def _records(path: Path, text: str, first_line: int, separator: str) -> Iterator[tuple[int, list[str]]]:

@@ -54,6 +54,8 @@ def load_code(path: Path, role: str) -> Code:
     # As a package, it can also import its neighbours with a leading dot.
     module.__path__ = [str(path.parent)]
     module.__package__ = module.__name__
+    # Standard output is kept for results, which are often JSON.
+    vars(module)["print"] = _print_to_stderr
     with _loading:
         neighbours = _execute(module, source, path)
     functions: dict[str, Callable[..., Any]] = {}
@@ -66,6 +68,10 @@ def load_code(path: Path, role: str) -> Code:
     _refuse_redefinitions(path, source, functions)
     texts: list[str | bytes] = [source, *(file.read_bytes() for file in sorted(neighbours))]
     return Code(functions, [ast.unparse(ast.parse(text)) for text in texts])
+
+
+def _print_to_stderr(*values: Any, **options: Any) -> None:
+    print(*values, **{"file": sys.stderr, **options})
 
 
 def _execute(module: ModuleType, source: str, path: Path) -> list[Path]:

@@ -110,7 +110,7 @@ def parse_yaml(text: str, path: Path) -> Node:
         began = f", {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
         raise InputError(
             f"{path}:{line}: this is not valid YAML: {error.problem}{began}. "
-            "Indent with spaces, close each bracket, and put text with a colon in quotes."
+            + _advice(text.split("\n")[max(0, line - 2) : line])
         ) from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, max(0, text.find(chr(error.character)))) + 1
@@ -121,6 +121,14 @@ def parse_yaml(text: str, path: Path) -> Node:
     if len(documents) > 1:
         raise documents[1].error("a second document starts here. Give it a file of its own.")
     return documents[0] if documents else Node(path, 1, "")
+
+
+def _advice(lines: list[str]) -> str:
+    if any(line.startswith("```") for line in lines):
+        return "Remove the ``` lines around it."
+    if any("\xa0" in line for line in lines):
+        return "There is a no-break space here or on the line above. Type an ordinary space in its place."
+    return "Indent with spaces, close each bracket, and put text with a colon in quotes."
 
 
 class _Composer:

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import math
 import re
 from decimal import Decimal
 from typing import Any
@@ -10,7 +11,7 @@ from statebox.state.schema import Table
 from statebox.tasks.nodes import Node
 
 _NUMBER = re.compile(r"[-+]?([0-9]{1,400}\.?[0-9]{0,400}|\.[0-9]{1,400})([eE][-+]?[0-9]{1,3})?")
-_JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,400})(\.[0-9]{1,400})?([eE][-+]?[0-9]{1,2})?")
+_JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,400})(\.[0-9]{1,400})?([eE][-+]?[0-9]{1,3})?")
 _BOOLEANS = {"true": True, "false": False}
 _SWITCHES = {**_BOOLEANS, "yes": True, "no": False, "on": True, "off": False}
 _LARGEST_INTEGER = 2**63 - 1
@@ -103,17 +104,18 @@ def json_value(node: Node, schema: Any = None, definitions: dict[str, Any] | Non
 def _scalar(text: str, options: list[dict[str, Any]]) -> Any:
     types = {option.get("type") for option in options} - {"null"}
     if not types or None in types:
-        if _JSON_NUMBER.fullmatch(text):
+        if _JSON_NUMBER.fullmatch(text) and math.isfinite(float(text)):
             return json.loads(text)
         return _BOOLEANS.get(text.lower(), text)
     switches = _BOOLEANS if "string" in types else _SWITCHES
     if "boolean" in types and text.lower() in switches:
         return switches[text.lower()]
     value = number(text) if types & {"integer", "number"} else None
+    if value is None or "string" not in types:
+        return text if value is None else value
     # Where text will do too, as for a Decimal, a number must not lose a digit or a zero.
-    if value is None or ("string" in types and str(value) != text):
-        return text
-    return value
+    spelling = text.replace(".0e", "e")
+    return next((form for form in (value, float(text)) if repr(form) == spelling), text)
 
 
 def _options(schema: Any, definitions: dict[str, Any]) -> list[dict[str, Any]]:

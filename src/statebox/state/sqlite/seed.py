@@ -21,6 +21,7 @@ MAX_SEED_BYTES = 2 * 2**30
 MAX_STATEMENT_SECONDS = 300
 _MAGIC = b"SQLite format 3\0"
 _HEADER_BYTES = 100
+_WRITE_VERSION, _WAL = 18, 2
 _QUOTED = r"""'[^']*'|"[^"]*"|`[^`]*`|\[[^\]]*\]"""
 _COMMENT = r"--[^\n]*|/\*.*?\*/"
 _GAP = re.compile(rf"(?:\s|{_COMMENT})*", re.DOTALL)
@@ -54,11 +55,11 @@ def read_image(path: Path) -> bytes:
     """The bytes of a SQLite file with all that was committed to it, as a file that needs no other."""
     with path.open("rb") as file:
         header = file.read(_HEADER_BYTES)
-    if not header.startswith(_MAGIC):
+    if len(header) < _HEADER_BYTES or not header.startswith(_MAGIC):
         raise InputError(f"{path} is not a SQLite file. The name of a SQL script must end in .sql.")
     path = path.resolve()
     logs = [suffix for suffix in ("-wal", "-journal") if Path(f"{path}{suffix}").exists()]
-    if not logs and header[18] == 1:
+    if not logs and header[_WRITE_VERSION] != _WAL:
         return path.read_bytes()
     # Even a read-only connection writes beside a file in WAL mode, so SQLite gets only a copy.
     with tempfile.TemporaryDirectory() as folder:
