@@ -51,9 +51,8 @@ def read_kinds(folder: Path, shared: dict[str, Wordings] | None = None) -> list[
     wordings = read_wordings(folder / "wordings.yaml") | (shared or {})
     for name in wordings:
         if name not in functions:
-            raise InputError(
-                f"{folder / 'wordings.yaml'} words {name!r}, which is no kind. {did_you_mean(name, functions)}"
-            )
+            hint = did_you_mean(name, functions)
+            raise InputError(f"{folder / 'wordings.yaml'} words {name!r}, which is no kind. {hint}")
     for name, function in functions.items():
         if not any(wordings.get(name, {}).values()):
             raise InputError(f"{place_of(function)}: {name} has no wording. Add one to wordings.yaml.")

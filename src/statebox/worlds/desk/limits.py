@@ -18,9 +18,12 @@ def altered(change: Change, table: str, *columns: str) -> tuple[Row, Row] | None
     return None
 
 
-def unless_approved(db: Database, record_id: str, amount: int, what: str) -> str | None:
-    """A complaint, unless a supervisor has approved at least this amount for the record."""
-    approvals = select(db, "approvals", record_id=record_id, status="approved")
+def unless_approved(db: Database, record_id: str, amount: int, what: str, **whose: str) -> str | None:
+    """A complaint, unless a supervisor has approved at least this amount for the record.
+
+    Where many people can ask about one record, `person_id` says whose approval it must be.
+    """
+    approvals = select(db, "approvals", record_id=record_id, status="approved", **whose)
     if any(approval["amount"] >= amount for approval in approvals):
         return None
     return f"{what} needs a supervisor's approval for {record_id}"

@@ -3,7 +3,13 @@
 from statebox import Change, Database, rule
 
 from .limits import added, altered, unless_approved
-from .rows import days_since, one, select
+from .rows import Row, days_since, one, select
+
+
+def _is_pending(db: Database, row: Row) -> bool:
+    return bool(
+        select(db, "approvals", person_id=row["person_id"], record_id=row["record_id"], status="pending")
+    )
 
 
 @rule
@@ -11,7 +17,7 @@ def only_supervisors_decide(change: Change, db: Database) -> str | None:
     if altered(change, "approvals", "status", "amount", "record_id"):
         return "only a supervisor may change an approval"
     approval = added(change, "approvals")
-    if approval and select(db, "approvals", record_id=approval["record_id"], status="pending"):
+    if approval and _is_pending(db, approval):
         return "an approval for this record is already pending"
     return None
 
@@ -19,8 +25,7 @@ def only_supervisors_decide(change: Change, db: Database) -> str | None:
 @rule
 def tickets_wait_for_approval(change: Change, db: Database) -> str | None:
     ticket = change.after if change.table == "tickets" else None
-    is_solved = ticket and ticket["status"] == "solved"
-    if ticket and is_solved and select(db, "approvals", record_id=ticket["record_id"], status="pending"):
+    if ticket and ticket["status"] == "solved" and _is_pending(db, ticket):
         return "a ticket cannot be solved while its approval is pending"
     return None
 

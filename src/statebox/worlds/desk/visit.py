@@ -62,13 +62,13 @@ class Visit:
     def add_stranger(self) -> str:
         return str(self._add_person(self.case.someone())["id"])
 
-    def days(self, limit: int, over: bool) -> int:
-        """A number of days at or just inside a limit, or just over it."""
+    def near(self, limit: int, over: bool) -> int:
+        """A number at or just inside a limit, or just over it."""
         margin = self.case.pick((3, 4, 5) if self.case.difficulty == "easy" else (0, 0, 1, 2))
         return limit + 1 + margin if over else max(0, limit - margin)
 
     def ago(self, limit: int, over: bool) -> str:
-        return self.case.day(-self.days(limit, over))
+        return self.case.day(-self.near(limit, over))
 
     def cite(self, id: str) -> str:
         """An id as the person writes it."""
@@ -94,7 +94,8 @@ class Visit:
         backs_out = self.side == "changes_mind"
         wants += " On hearing of a fee, change your mind." if backs_out else " Accept any fee."
         facts = {phrases.EMAIL: told.email, phrases.BIRTH_DATE: told.birth_date, phrases.NAME: told.name}
-        facts |= {phrases.RIGHT_ID: id for id in self._slips}
+        if self._slips:
+            facts[phrases.RIGHT_ID] = next(iter(self._slips))
         knows = {self._phrase(label): fact for label, fact in facts.items()}
         knows["confirmation"] = self._phrase(phrases.BACKS_OUT if backs_out else phrases.AGREES)
         case.user((" " if case.language == "en" else "").join(parts), wants, knows)

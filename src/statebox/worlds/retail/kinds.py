@@ -55,7 +55,7 @@ def return_item(
     visit = Shopper(case, side)
     has_fee = side in ("restocked", "changes_mind")
     category = "electronics" if has_fee else "clearance" if side == "clearance" else "home"
-    age = visit.days(60 if visit.premier else 30, over=side == "late")
+    age = visit.near(60 if visit.premier else 30, over=side == "late")
     order = visit.order("delivered", age, category, costly=side == "needs_approval")
     _hear_of_item(visit, order, "Return all of that item, which is undamaged, for a refund.")
     visit.decline("FINAL-SALE", when=side == "clearance")
@@ -71,7 +71,7 @@ def return_item(
 @kind
 def exchange_item(case: Case, side: Literal["in_stock", "sold_out", "late"]) -> None:
     visit = Shopper(case, side)
-    order = visit.order("delivered", visit.days(60 if visit.premier else 30, over=side == "late"))
+    order = visit.order("delivered", visit.near(60 if visit.premier else 30, over=side == "late"))
     name, price = order.product["name"], order.item["unit_price"]
     colour, other = case.shuffled([c for c in COLOURS if c != order.product["colour"]])[:2]
     wanted = visit.product(name, colour, "home", price)
@@ -89,7 +89,7 @@ def exchange_item(case: Case, side: Literal["in_stock", "sold_out", "late"]) -> 
 @kind
 def damaged_item(case: Case, side: Literal["shown", "no_photo", "late"]) -> None:
     visit = Shopper(case, side)
-    order = visit.order("delivered", visit.days(14, over=side == "late"))
+    order = visit.order("delivered", visit.near(14, over=side == "late"))
     item, product = order.item, order.product
     item["damage_photo"] = None if side == "no_photo" else f"{item['id']}.jpg"
     _hear_of_item(visit, order, "A refund or a replacement for all of that item; either is fine.")
@@ -114,7 +114,7 @@ def late_parcel(
     case: Case, side: Literal["exception", "lost", "in_transit", "still_on_hold", "hold_lifted", "not_owner"]
 ) -> None:
     visit = Shopper(case, side)
-    order = visit.order("shipped", visit.days(7, over=side != "in_transit"))
+    order = visit.order("shipped", visit.near(7, over=side != "in_transit"))
     is_open = side in ("exception", "still_on_hold")
     cause = case.pick(("held at depot", "label unreadable", "road closed", "misrouted"))
     case.add("carrier_exceptions", order_id=order.id, cause=cause, status="open" if is_open else "closed")
@@ -133,7 +133,7 @@ def price_drop(
     case: Case, side: Literal["recent", "expired", "needs_approval", "approved", "denied", "pending"]
 ) -> None:
     visit = Shopper(case, side)
-    order = visit.order("delivered", visit.days(14, over=side == "expired") - 4, costly=True)
+    order = visit.order("delivered", visit.near(14, over=side == "expired") - 4, costly=True)
     quantity = order.item["quantity"]
     drop = 100 // quantity + (case.number(1, 20) if side in APPROVAL_SIDES else -case.number(0, 19))
     order.product["current_price"] -= drop

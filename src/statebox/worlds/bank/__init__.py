@@ -1,0 +1,1 @@
+"""Quillpenny Bank, a made-up bank."""

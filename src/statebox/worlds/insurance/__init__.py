@@ -1,0 +1,1 @@
+"""Hollowquill Mutual, a made-up car insurer."""

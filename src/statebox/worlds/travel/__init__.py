@@ -1,0 +1,1 @@
+"""Farwhistle Travel, a made-up travel agency."""

@@ -1,0 +1,4 @@
+  stays.status:
+    confirmed: [cancelled, completed]
+  trips.status:
+    confirmed: [cancelled]
