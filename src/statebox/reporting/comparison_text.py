@@ -36,8 +36,8 @@ def leaderboard(comparison: Comparison) -> Section:
         ]
         for run in runs
     ]
-    width = len(header) if priced else len(header) - 2
-    parts: list[Line | Table] = [Table(header[:width], [row[:width] for row in rows], "rlrrrrr"[:width])]
+    table = Table(header, rows, "rlrrrrr")
+    parts: list[Line | Table] = [table if priced else table.without_last(2)]
     if priced:
         frontier = sorted((run for run in runs if run.on_frontier), key=lambda run: run.cost_per_trial or 0)
         steps = ", ".join(f"{run.name} at {dollars(run.cost_per_trial)}" for run in frontier)

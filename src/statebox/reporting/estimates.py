@@ -13,6 +13,7 @@ TAIL = 0.025
 """The chance left out on each side of an interval."""
 _Z = NormalDist().inv_cdf(1 - TAIL)
 _FEW_TASKS = 6
+_MOST_ROOM = 0.05
 
 
 class Tally(NamedTuple):
@@ -58,7 +59,8 @@ def mean_with_interval(values: Sequence[float], weights: Sequence[int]) -> tuple
     centre = (mean + pull / 2) / (1 + pull)
     half = sqrt(pull * widest + pull**2 / 4) / (1 + pull)
     # A rare kind of task can decide the mean by being in the sample or not: leave room for one either way.
-    low, high = min(centre - half, mean - 1 / tasks), max(centre + half, mean + 1 / tasks)
+    room = min(1 / tasks, _MOST_ROOM)
+    low, high = min(centre - half, mean - room), max(centre + half, mean + room)
     return mean, (max(low, 0.0), min(high, 1.0))
 
 

@@ -30,6 +30,9 @@ class Table(Struct, frozen=True):
     align: str
     """A letter for each column: l or r."""
 
+    def without_last(self, columns: int) -> "Table":
+        return Table(self.header[:-columns], [row[:-columns] for row in self.rows], self.align[:-columns])
+
 
 class Section(Struct, frozen=True):
     title: str

@@ -31,13 +31,18 @@ def summary(report: Report, rows: int | None = SCREEN_ROWS) -> list[Section]:
 
 
 def details(report: Report, rows: int | None) -> list[Section]:
+    groups = [
+        Section("By domain", list(_groups(report, report.by_domain, rows and 2 * rows))),
+        Section("By tag", list(_groups(report, report.by_tag, rows))),
+    ]
+    # A screen has room for the weakest groups or the weakest tasks, not for both.
+    crowded = rows is not None and any(group.parts for group in groups)
     sections = [
         Section("Why it fails", list(why_it_fails(report, rows))),
         Section("The benchmark's own verdict", list(_official(report))),
         Section("Injected faults", list(faults(report, rows))),
-        Section("By domain", list(_groups(report, report.by_domain, rows and 2 * rows))),
-        Section("By tag", list(_groups(report, report.by_tag, rows))),
-        Section(WEAKEST_TASKS, list(weakest_tasks(report, rows and rows // 2 + 1))),
+        *groups,
+        Section(WEAKEST_TASKS, [] if crowded else list(weakest_tasks(report, rows))),
         Section("Price", list(_price(report))),
         Section("How trials went", [*_latency(report), *conduct(report, rows)]),
     ]
@@ -164,7 +169,8 @@ def _groups(report: Report, groups: Mapping[str, Group], limit: int | None) -> I
         ]
         for name, group in ranked[:limit]
     ]
-    yield Table(["", "dependable", "pass@1", f"pass^{last}", "per success"], rows, "lrrrr")
+    table = Table(["", "dependable", "pass@1", f"pass^{last}", "per success"], rows, "lrrrr")
+    yield table if report.cost else table.without_last(1)
     yield from more(len(ranked) - len(rows))
 
 
