@@ -63,7 +63,7 @@ agent:
   api_key_env: MINE
   params: {{temperature: .5, stop: [no]}}
   price: {{input: 1, output: 2.5}}
-  requests_per_minute: 60
+  requests_per_minute: "60"
 user: scripted
 judge: {{model: small}}
 """

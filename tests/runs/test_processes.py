@@ -25,7 +25,7 @@ from tests.runs.support import (
     stored,
     until,
 )
-from tests.shop import SHOP
+from tests.shop import SHOP, shop_with
 
 
 class Turnstile:
@@ -142,11 +142,12 @@ print(statebox.run("notes", model="mock", base_url=sys.argv[1], **options).compl
     assert {trial.verdict for trial in stored(tmp_path / "run.db")} == {"pass"}
 
 
-def test_a_lost_worker_loses_no_trial(tmp_path):
+def test_a_worker_joins_midway_and_its_loss_loses_no_trial(tmp_path, monkeypatch):
+    monkeypatch.setattr("statebox.runs.growth.wanted_processes", lambda *_: 2)  # As on a busy machine.
     census, out = Census(), tmp_path / "run.db"
     census.hold_workers = True
     with ModelServer(census) as server, ThreadPoolExecutor() as pool:
-        options = {"model": server.model(), "n": 100, "concurrency": 4, "workers": 2, "out": out, **ALONE}
+        options = {"model": server.model(), "n": 100, "concurrency": 4, "out": out, **ALONE}
         running = pool.submit(statebox.run, notes_suite(tmp_path), **options)
         (worker,) = until(lambda: census.pids - {psutil.Process().pid})
         psutil.Process(worker).kill()
@@ -160,6 +161,28 @@ def test_a_lost_worker_loses_no_trial(tmp_path):
 )
 def test_workers_start_only_when_busy_with_enough_left(processes, busy, seconds_left, load_seconds, wanted):
     assert wanted_processes(processes, 6, busy, seconds_left, load_seconds) == wanted
+
+
+def test_a_tool_that_never_returns_is_an_error_and_the_command_ends(tmp_path):
+    suite = shop_with(
+        tmp_path, tools="@tool\ndef hang(db: Database) -> None:\n    'Wait.'\n    while True: pass"
+    )
+    with ModelServer([calls(("hang", {}))]) as server:
+        line = [
+            *alone(server),
+            "--task",
+            "too-late",
+            "-n",
+            1,
+            "--tool-seconds",
+            0.1,
+            "--out",
+            tmp_path / "run",
+        ]
+        running = spawn("run", suite, *line)
+        running.communicate(timeout=90)
+    assert running.returncode == 3
+    assert [(trial.verdict, trial.stop) for trial in stored(tmp_path / "run")] == [("error", "time_limit")]
 
 
 def test_a_full_disk_is_named_and_the_run_resumes(tmp_path):

@@ -51,10 +51,15 @@ def _value(key: str, node: Node) -> Any:
         return {str(name.value): value.text("a header") for name, value in node.pairs("`headers`")}
     if key == "price":
         amounts = node.fields("`price`", Price.__struct_fields__, ("input", "output"))
-        return {name: json_value(amount, _NUMBER) for name, amount in amounts.items()}
+        return {name: _number(amount) for name, amount in amounts.items()}
     if key == "params":
         return {str(name.value): _parameter(value) for name, value in node.pairs("`params`")}
-    return json_value(node, _NUMBER)
+    return _number(node)
+
+
+def _number(node: Node) -> Any:
+    """Quotes change nothing where only a number will do."""
+    return json_value(msgspec.structs.replace(node, style="plain"), _NUMBER)
 
 
 def _parameter(node: Node) -> Any:

@@ -1,12 +1,13 @@
 """A worker process: it plays the trials named on its standard input and answers on its standard output."""
 
 import asyncio
+import io
 import os
 import pickle
 import signal
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import redirect_stderr, suppress
 from threading import Thread
 from typing import Any, BinaryIO
 
@@ -55,7 +56,8 @@ async def _serve(orders: Iterator[Any], answers: BinaryIO) -> None:
         os._exit(1)
 
     Thread(target=listen, daemon=True).start()
-    suite = load_suite(briefing.suite_path, briefing.plan.select)
+    with redirect_stderr(io.StringIO()):  # The parent has shown the suite's warnings.
+        suite = load_suite(briefing.suite_path, briefing.plan.select)
     news: asyncio.Queue[News] = asyncio.Queue()
     async with closed_after(suite):
         if describe_tasks(suite) != briefing.tasks:
