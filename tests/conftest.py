@@ -1,7 +1,9 @@
 """Fixtures for the programs that some tests need: PostgreSQL and Node."""
 
 import os
+import shutil
 from importlib.util import find_spec
+from pathlib import Path
 
 import pytest
 
@@ -28,3 +30,16 @@ def postgres(start_postgres):
     """This test process's own server. `postgres.create(script)` gives the URL of a new database."""
     with start_postgres() as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def node_shop():
+    """The folder of the shop's Node MCP server, with its packages installed."""
+    folder = Path(__file__).parent.parent / "examples" / "shop-mcp"
+    require(shutil.which("node"), "Node.js was not found. Run: apt-get install nodejs npm")
+    require(find_spec("mcp"), 'The MCP SDK is not installed. Run: pip install ".[mcp]"')
+    require(
+        (folder / "node_modules").is_dir(),
+        "Packages are missing. Run: npm install --prefix examples/shop-mcp",
+    )
+    return folder

@@ -1,11 +1,13 @@
 """What the rest of statebox needs of a database engine."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
+from statebox.errors import TrialError
 from statebox.state.change import Change, Key, Row
 from statebox.state.database import Database
-from statebox.state.schema import Schema
+from statebox.state.outlet import Outlet
+from statebox.state.schema import Schema, Table
 
 T = TypeVar("T")
 
@@ -16,6 +18,17 @@ class RowError(Exception):
     def __init__(self, index: int, message: str) -> None:
         super().__init__(message)
         self.index = index
+
+
+class StateLostError(TrialError):
+    """The database or the tool server has gone, through no fault of the agent's."""
+
+
+class TypedTable(Table, frozen=True, kw_only=True):
+    """A table of a database that has types of its own, where SQLite's rules of affinity do not hold."""
+
+    stored: Callable[[str, Any], Any]
+    """The journal's value for a column and a text, bytes or a list of texts. Raises ValueError."""
 
 
 class Store(Protocol):
@@ -50,3 +63,9 @@ class Snapshot(Protocol):
 
     def walk(self, journal: Iterable[Change]) -> Iterator[tuple[Change, Database]]:
         """Each change, with a read-only view of the state just before it."""
+
+    def expose(self, needed: bool) -> Outlet | None:
+        """A new database for a tool server. Unless it is `needed`, None where there is no room for one."""
+
+    def close(self) -> None:
+        """Free what this and all related snapshots hold outside the process, until the next use."""

@@ -7,6 +7,7 @@ import re
 from decimal import Decimal
 from typing import Any
 
+from statebox.state.backend import TypedTable
 from statebox.state.schema import Table
 from statebox.tasks.nodes import Node
 
@@ -45,13 +46,16 @@ def column_value(node: Node, table: Table, column: str) -> Any:
     """The value as the database would hand it back."""
     if node.is_null:
         return None
-    if not isinstance(node.value, str):
-        return json.dumps(json_value(node), ensure_ascii=False)
-    if node.style == "binary":
+    if isinstance(table, TypedTable):
+        declared = table.columns[column]
         try:
-            return base64.b64decode(node.value)
-        except ValueError:
-            raise node.error("!!binary needs base64 text. Encode the bytes again.") from None
+            return table.stored(column, _written(node, declared.endswith("[]")))
+        except ValueError as error:
+            raise node.error(
+                f"{table.name}.{column} is of type {declared}: {error}. Mend the value."
+            ) from None
+    if not isinstance(node.value, str) or node.style == "binary":
+        return _written(node, False)
     kind = kind_of(table.columns[column])
     if kind == "text":
         return node.value
@@ -59,6 +63,20 @@ def column_value(node: Node, table: Table, column: str) -> Any:
         value = json_value(node)
         return int(value) if isinstance(value, bool) else value
     return _numeric(node, node.value, kind, f"{table.name}.{column}")
+
+
+def _written(node: Node, is_array: bool) -> Any:
+    """Text, bytes or, for an array, a list of those. Any other list or mapping is JSON text."""
+    if node.is_null:
+        return None
+    if isinstance(node.value, list) and is_array:
+        return [_written(item, True) for item in node.value]
+    if not isinstance(node.value, str):
+        return json.dumps(json_value(node), ensure_ascii=False)
+    try:
+        return base64.b64decode(node.value) if node.style == "binary" else node.value
+    except ValueError:
+        raise node.error("!!binary needs base64 text. Encode the bytes again.") from None
 
 
 def _numeric(node: Node, text: str, kind: str, name: str) -> Any:

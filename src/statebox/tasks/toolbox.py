@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Any, get_type_hints
+from typing import TYPE_CHECKING, Annotated, Any, Protocol, get_type_hints
 
 import pydantic_core
 from msgspec import Struct
@@ -11,7 +11,7 @@ from pydantic import ConfigDict, Field, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema
 
 from statebox.errors import InputError, ToolError
-from statebox.state.backend import Store
+from statebox.state.backend import StateLostError, Store
 from statebox.state.change import Change
 from statebox.state.database import Database
 from statebox.tasks.modules import place_of
@@ -33,6 +33,22 @@ class Answer(Struct, frozen=True):
     @property
     def failed(self) -> bool:
         return self.status in ("error", "crash")
+
+
+class AnyTool(Protocol):
+    spec: ToolSpec
+
+    def call(self, store: Store, arguments: dict[str, Any], number: int) -> Answer:
+        """Raises StateLostError. Whatever else goes wrong is told to the agent."""
+
+
+def answer_of(text: str, status: "CallStatus", changes: list[Change]) -> Answer:
+    is_empty = status == "ok" and text in _EMPTY and not changes
+    return Answer(
+        text[:MAX_RESULT_CHARACTERS].encode(errors="replace").decode(),
+        "empty" if is_empty else status,
+        changes,
+    )
 
 
 class _WithoutTitles(GenerateJsonSchema):
@@ -82,10 +98,12 @@ class Tool:
             values = self._checked(arguments)
             text, changes = store.transact(lambda db: self._run(db, values), number)
         except ToolError as error:
-            return Answer(_sendable(str(error)), "error")
+            return answer_of(str(error), "error", [])
+        except StateLostError:
+            raise
         except (Exception, SystemExit, asyncio.CancelledError) as error:
-            return Answer(_sendable(f"{type(error).__name__}: {error}"), "crash")
-        return Answer(text, "empty" if text in _EMPTY and not changes else "ok", changes)
+            return answer_of(f"{type(error).__name__}: {error}", "crash", [])
+        return answer_of(text, "ok", changes)
 
     def _checked(self, arguments: dict[str, Any]) -> dict[str, Any]:
         try:
@@ -104,8 +122,4 @@ class Tool:
             result = pydantic_core.to_json(result, bytes_mode="base64", inf_nan_mode="null").decode()
         if len(result) > MAX_RESULT_CHARACTERS:
             raise ToolError(f"the result is over {MAX_RESULT_CHARACTERS:,} characters long. Ask for less.")
-        return _sendable(result)
-
-
-def _sendable(text: str) -> str:
-    return text[:MAX_RESULT_CHARACTERS].encode(errors="replace").decode()
+        return str(result)

@@ -9,18 +9,17 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from statebox.errors import did_you_mean
 from statebox.state.backend import Snapshot
 from statebox.state.schema import Schema, Table
-from statebox.state.sqlite.seed import load_seed
 from statebox.state.text import read_text
 from statebox.tasks.modules import load_code
 from statebox.tasks.nodes import Node, read_yaml
 from statebox.tasks.outcome import Standards
 from statebox.tasks.rules import Rule
 from statebox.tasks.scalars import column_value
+from statebox.tasks.sources import load_database, load_tools, named_file
 from statebox.tasks.task import ToolSpec
-from statebox.tasks.toolbox import Tool
+from statebox.tasks.toolbox import AnyTool
 
 WORLD_KEYS = (
     *("database", "tools", "policy", "now", "rules"),
@@ -33,12 +32,15 @@ _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday",
 class World(Struct, frozen=True, kw_only=True):
     root: Path
     seed: Snapshot
+    """Whoever loads the world closes this."""
     schema: Schema
     """The seed's, with the columns that the world declares to be generated."""
     declared_generated: frozenset[str]
     now: datetime
     system: tuple[str, ...]
-    tools: dict[str, Tool]
+    tools: dict[str, AnyTool]
+    is_served: bool
+    """Whether an MCP server has the tools."""
     rules: list[Rule]
     standards: Standards
     setup_hash: str
@@ -63,12 +65,27 @@ def world_file(root: Path) -> Path:
 def load_world(root: Path) -> World:
     fields = read_yaml(world_file(root)).fields("the world", WORLD_KEYS, ("database", "tools"))
     now = _instant(fields["now"]) if "now" in fields else DEFAULT_NOW
-    seed, seed_hash = load_seed(_file(fields["database"], "database"), now.astimezone(UTC))
-    policy = read_text(_file(fields["policy"], "policy")).strip() if "policy" in fields else ""
+    seed, seed_hash = load_database(fields["database"], now.astimezone(UTC))
+    try:
+        seed, tools, sources = load_tools(fields["tools"], seed, now)
+        return _world(root, fields, now, seed, tools, (seed_hash, sources))
+    except BaseException:
+        seed.close()
+        raise
+
+
+def _world(
+    root: Path,
+    fields: dict[str, Node],
+    now: datetime,
+    seed: Snapshot,
+    tools: dict[str, AnyTool],
+    content: tuple[str, list[str]],
+) -> World:
+    policy = read_text(named_file(fields["policy"], "policy")).strip() if "policy" in fields else ""
     clock = f"The current time is {now.isoformat()} ({_WEEKDAYS[now.weekday()]})." if "now" in fields else ""
     system = tuple(filter(None, ["\n\n".join(filter(None, [policy, clock]))]))
-    tools = load_code(_file(fields["tools"], "tools"), "tool")
-    rules = load_code(_file(fields["rules"], "rules"), "rule") if "rules" in fields else None
+    rules = load_code(named_file(fields["rules"], "rules"), "rule") if "rules" in fields else None
 
     def names(key: str, whole_tables: bool = False) -> frozenset[str]:
         nodes = fields[key].one_or_more() if key in fields else []
@@ -89,25 +106,13 @@ def load_world(root: Path) -> World:
         declared_generated=generated,
         now=now,
         system=system,
-        tools={name: Tool(function) for name, function in tools.functions.items()},
+        tools=tools,
+        is_served=isinstance(fields["tools"].value, dict),
         rules=list(rules.functions.values()) if rules else [],
         standards=replace(standards, transitions=transitions),
-        setup_hash=content_hash(seed_hash, now, system, tools.sources),
+        setup_hash=content_hash(content[0], now, system, content[1]),
         grading_hash=content_hash(standards, sorted(transitions), moves, generated, rules and rules.sources),
     )
-
-
-def _file(node: Node, key: str) -> Path:
-    name = node.text(f"`{key}`")
-    if "://" in name:
-        raise node.error(f"`{key}` must name a file, not a URL. Give its path from this folder.")
-    if "\n" in name or len(name) > 250:
-        raise node.error(f"`{key}` must name a file. Move this text into one beside the world.")
-    path = node.path.parent / Path(name.replace("\\", "/")).expanduser()
-    if not path.is_file():
-        near = [file.name for file in path.parent.glob("*") if file.is_file()]
-        raise node.error(f"`{key}` names {name}, and there is no such file. {did_you_mean(path.name, near)}")
-    return path
 
 
 def _instant(node: Node) -> datetime:

@@ -12,6 +12,7 @@ from statebox.state.change import Change, Key, Row
 from statebox.state.database import Database
 from statebox.state.schema import Schema
 from statebox.state.sqlite.layout import Layout, matching, quoted, read_layouts
+from statebox.state.sqlite.outlet import FileOutlet
 from statebox.state.sqlite.pages import Pages, connect
 from statebox.state.sqlite.store import Handle, SqliteStore
 
@@ -71,6 +72,12 @@ class SqliteSnapshot:
                 view.withdraw()
                 store.command("PRAGMA query_only = OFF")
                 _apply(store.connection, self._layouts[change.table], change)
+
+    def expose(self, needed: bool) -> FileOutlet:
+        return FileOutlet(self._layouts, self._now)
+
+    def close(self) -> None:
+        """All of it is in memory."""
 
     def _connect(self) -> apsw.Connection:
         return connect(self._pages.fork(), self._now, "")

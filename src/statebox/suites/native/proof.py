@@ -1,7 +1,6 @@
 """Running a task's reference at load, to settle its outcome and to prove that it can be passed."""
 
 from collections.abc import Collection
-from datetime import UTC, datetime
 from typing import Any
 
 from msgspec import Struct
@@ -15,8 +14,9 @@ from statebox.grading.history import Lens
 from statebox.grading.mentions import is_mentioned
 from statebox.grading.rules import rule_findings
 from statebox.grading.verdict import Finding
-from statebox.state.backend import Store
+from statebox.state.backend import StateLostError, Store
 from statebox.state.change import Change
+from statebox.state.real_time import is_real_time
 from statebox.state.schema import Schema
 from statebox.tasks.task import Call, Say
 from statebox.tasks.task_file import TaskFile
@@ -25,7 +25,6 @@ from statebox.tasks.toolbox import Answer
 from statebox.tasks.world import World
 
 CODE_SECONDS = 60.0
-_CLOCK_SLACK_SECONDS = 10
 _ADVICE = "List it in the world's `ignore`, or in `generated` if it is an id that other rows refer to."
 
 
@@ -87,6 +86,9 @@ def _run_reference(
             answer = call_within_limit(world, store, call, number)
         except TimeoutError:
             raise node.error(f"{step} did not return in {CODE_SECONDS:g} seconds. Mend the tool.") from None
+        except StateLostError as error:
+            store.close()
+            raise node.error(f"{step} could not be run. {error}") from None
         if answer.failed:
             store.close()
             raise node.error(
@@ -142,9 +144,9 @@ def _require_steady(task: ProvenTask, world: World, journal: list[Change], again
             f"running the reference twice gives different values in {names}, "
             f"as a random token or the real clock would. {_ADVICE}"
         )
-    if task.file.expect is None and not _is_real_time(world.now.isoformat()):
+    if task.file.expect is None and not is_real_time(world.now.isoformat()):
         for name, value in _graded_cells(task, journal):
-            if _is_real_time(value):
+            if is_real_time(value):
                 raise where.error(
                     f"the reference writes the real time into {name}. Have the tool use the frozen clock "
                     f"(SQL's CURRENT_TIMESTAMP). Or: {_ADVICE}"
@@ -160,15 +162,3 @@ def _graded_cells(task: ProvenTask, journal: list[Change]) -> list[tuple[str, An
         if change.before is None or change.before[column] != value
         if lens.graded(change.table, column) and not lens.made_up(change.table, column)
     ]
-
-
-def _is_real_time(value: Any) -> bool:
-    readings = [value] if isinstance(value, int | float) else []
-    if isinstance(value, str) and ":" in value:
-        try:
-            moment = datetime.fromisoformat(value)
-            readings = [moment.timestamp(), moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()]
-        except (ValueError, OverflowError, OSError):
-            return False
-    now = datetime.now(UTC).timestamp()
-    return any(abs(reading - now) < _CLOCK_SLACK_SECONDS for reading in readings)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from statebox.episode.suite import Criteria, Provenance
 from statebox.errors import InputError
+from statebox.state.backend import StateLostError
 from statebox.state.change import Row
 from statebox.suites.native.proof import ProvenTask, prove
 from statebox.suites.native.sandbox import NativeSandbox
@@ -28,7 +29,13 @@ class NativeSuite:
         """Loading has done all that there is to do."""
 
     async def open(self, task: Task) -> NativeSandbox:
-        return NativeSandbox(self._world, self._proven[task.id])
+        if not self._world.is_served:
+            return NativeSandbox(self._world, self._proven[task.id])
+        from statebox.suites.native.served import ServedSandbox
+
+        sandbox = ServedSandbox(self._world, self._proven[task.id])
+        await sandbox.wait_for_turn()
+        return sandbox
 
     async def criteria(self, task: Task) -> Criteria:
         return self._proven[task.id].criteria
@@ -37,7 +44,7 @@ class NativeSuite:
         return [row for _, row in self._proven[task.id].file.start.find(table, {}, limit)]
 
     async def close(self) -> None:
-        """Nothing outlives a trial."""
+        self._world.seed.close()
 
 
 def task_files(root: Path) -> dict[str, Path]:
@@ -52,7 +59,6 @@ def task_files(root: Path) -> dict[str, Path]:
 
 
 def load(root: Path, given: Path, select: Sequence[str]) -> NativeSuite:
-    world = load_world(root)
     files = task_files(root)
     inside = given.is_relative_to(root / "tasks")
     if inside:
@@ -62,7 +68,13 @@ def load(root: Path, given: Path, select: Sequence[str]) -> NativeSuite:
     if not files:
         where = given if inside else root / "tasks"
         raise InputError(f"{where} holds no task. Add a NAME.yaml file, or write one with `statebox record`.")
-    proven = {}
-    for id in selected(files, select):
-        proven[id] = prove(read_task(id, read_yaml(files[id]), world), world)
+    chosen = selected(files, select)
+    world = load_world(root)
+    try:
+        proven = {id: prove(read_task(id, read_yaml(files[id]), world), world) for id in chosen}
+    except BaseException as error:
+        world.seed.close()
+        if isinstance(error, StateLostError):
+            raise InputError(f"{world_file(root)}: {error}") from None
+        raise
     return NativeSuite(world, proven)

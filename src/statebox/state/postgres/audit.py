@@ -1,0 +1,157 @@
+"""What statebox adds to its own copy of a database: triggers that log each write, and ways to read them."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+
+import psycopg
+from msgspec import Struct
+
+from statebox.state.postgres.connection import Connection, literal, run
+from statebox.state.postgres.layout import OWN_OBJECT, Layout, Part
+from statebox.state.postgres.values import OUTPUT_SETTINGS
+
+SCHEMA_CHANGED, TOO_MANY_ROWS = "SBX01", "SBX02"
+_SETTINGS = " ".join(f"SET {setting}" for setting in OUTPUT_SETTINGS)
+_CATALOGS = (
+    *("pg_class", "pg_proc", "pg_type", "pg_enum", "pg_trigger", "pg_constraint", "pg_attrdef"),
+    *("pg_rewrite", "pg_policy", "pg_largeobject_metadata"),
+)
+# A catalog row's xmin moves whenever the row is written. Postgres numbers users' objects from 16384.
+_ALL_OBJECTS = " UNION ALL ".join(f"SELECT xmin FROM {name} WHERE oid >= 16384" for name in _CATALOGS)
+_DIGEST = "count(*) || ' ' || sum(xmin::text::bigint)"
+
+# Rows are logged as text: to_jsonb cannot tell NULL from JSON's null, and drops the bounds of an array.
+_INSTALL = f"""
+CREATE SCHEMA statebox;
+GRANT USAGE ON SCHEMA statebox TO PUBLIC;
+CREATE UNLOGGED TABLE statebox.log (n bigserial, part int, was text, now text, was_at tid, now_at tid)
+    WITH (autovacuum_enabled = off);
+
+CREATE FUNCTION statebox.note() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER {_SETTINGS} AS $$
+BEGIN
+    IF TG_OP = 'TRUNCATE' THEN
+        EXECUTE format('INSERT INTO statebox.log (part, was, was_at) SELECT $1, (t.*)::text, ctid '
+            'FROM ONLY %s t', TG_RELID::regclass) USING TG_ARGV[0]::int;
+    ELSE
+        INSERT INTO statebox.log (part, was, now, was_at, now_at)
+        VALUES (TG_ARGV[0]::int, OLD::text, NEW::text, OLD.ctid, NEW.ctid);
+    END IF;
+    RETURN NULL;
+END $$;
+
+CREATE FUNCTION statebox.refuse() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN RAISE '% is a foreign table, which a trial may not write to', TG_TABLE_NAME; END $$;
+
+CREATE FUNCTION statebox.shape() RETURNS text LANGUAGE plpgsql SET enable_seqscan = off AS $$
+BEGIN RETURN (SELECT {_DIGEST} FROM (
+    SELECT a.xmin FROM pg_class c JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0
+    WHERE c.oid >= 16384 AND c.relkind IN ('r', 'p') AND c.relpersistence <> 't'
+    UNION ALL SELECT xmin FROM pg_trigger WHERE oid >= 16384 AND tgname ~ '^!statebox') objects);
+END $$;
+
+CREATE FUNCTION statebox.fingerprint() RETURNS text LANGUAGE plpgsql SET enable_seqscan = off AS $$
+BEGIN RETURN (SELECT {_DIGEST} FROM ({_ALL_OBJECTS}
+    UNION ALL SELECT xmin FROM pg_largeobject WHERE loid >= 16384 AND pageno = 0
+    UNION ALL SELECT xmin FROM pg_namespace WHERE nspname !~ '^pg_') objects);
+END $$;
+
+CREATE FUNCTION statebox.drain(shape text, most int) RETURNS text LANGUAGE plpgsql SECURITY DEFINER AS $$
+DECLARE writes json; total int;
+BEGIN
+    IF shape IS NOT NULL THEN
+        IF shape <> statebox.shape() THEN RAISE SQLSTATE '{SCHEMA_CHANGED}'; END IF;
+        WITH gone AS (DELETE FROM statebox.log RETURNING *)
+        SELECT json_agg(json_build_array(part, was, now, was_at, now_at) ORDER BY n), count(*)
+        INTO writes, total FROM gone;
+        IF total > most THEN RAISE SQLSTATE '{TOO_MANY_ROWS}'; END IF;
+    END IF;
+    RETURN json_build_array(coalesce(writes, '[]'), coalesce(statebox.sequences(), '[]'));
+END $$;
+"""
+_RELATIONS = f"""
+    SELECT c.oid::regclass::text FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+    WHERE c.relkind = '{{}}' AND {OWN_OBJECT} ORDER BY 1
+"""
+# Each row is a statement that silences something, one that restores it, and whether replicas skip it anyway.
+_REACTIONS = """
+    SELECT format('ALTER TABLE ONLY %s DISABLE %s %I', owner::regclass, kind, name),
+        format('ALTER TABLE ONLY %s ENABLE %s %s %I', owner::regclass,
+            CASE state WHEN 'A' THEN 'ALWAYS' WHEN 'R' THEN 'REPLICA' END, kind, name),
+        state = 'O'
+    FROM (SELECT tgrelid, 'TRIGGER', tgname, tgenabled FROM pg_trigger
+            WHERE NOT tgisinternal AND tgname !~ '^!statebox'
+        UNION ALL SELECT ev_class, 'RULE', rulename, ev_enabled FROM pg_rewrite) r (owner, kind, name, state)
+        JOIN pg_class c ON c.oid = owner AND c.relkind IN ('r', 'p')
+    WHERE state <> 'D'
+    UNION ALL
+    SELECT format('ALTER TABLE %s DROP CONSTRAINT %I', conrelid::regclass, conname),
+        format('ALTER TABLE %s ADD CONSTRAINT %I %s %s', conrelid::regclass, conname,
+            pg_get_constraintdef(k.oid), CASE WHEN convalidated AND relkind = 'r' THEN 'NOT VALID' END),
+        true
+    FROM pg_constraint k JOIN pg_class c ON c.oid = conrelid WHERE contype = 'f' AND conparentid = 0
+    UNION ALL
+    SELECT format('ALTER TABLE %s NO FORCE ROW LEVEL SECURITY', oid::regclass),
+        format('ALTER TABLE %s FORCE ROW LEVEL SECURITY', oid::regclass), false
+    FROM pg_class WHERE relforcerowsecurity AND row_security_active(oid)
+"""
+_AS_REPLICA = "SET LOCAL session_replication_role = replica;"
+
+
+class Audit(Struct, frozen=True):
+    """What every clone of one audited database has in common."""
+
+    layouts: Mapping[str, Layout]
+    parts: list[tuple[Layout, Part]]
+    """By their number in the log."""
+    sequences: list[str]
+    shape: str
+    """A digest of the tables, their columns and our triggers."""
+    silence: str
+    """Stops the database's own triggers, cascades and rules until `resume`, in one transaction."""
+    resume: str
+
+
+def install_audit(connection: Connection, layouts: Mapping[str, Layout]) -> Audit:
+    parts = [(layout, part) for layout in layouts.values() for part in layout.parts]
+    sequences = [name for (name,) in run(connection, _RELATIONS.format("S"))]
+    statements = [_INSTALL, _sequence_reader(sequences)]
+    # A session would keep cached numbers from one trial to the next.
+    statements += [f"ALTER SEQUENCE {name} CACHE 1" for name in sequences]
+    for number, (_, part) in enumerate(parts):
+        # Triggers fire in order of name, and ALWAYS holds even in a session that poses as a replica.
+        for name, event, scope in (
+            ("!statebox", "AFTER INSERT OR UPDATE OR DELETE", "ROW"),
+            ("!statebox truncate", "BEFORE TRUNCATE", "STATEMENT"),
+        ):
+            statements += [
+                f'CREATE TRIGGER "{name}" {event} ON {part.sql_name} '
+                f"FOR EACH {scope} EXECUTE FUNCTION statebox.note({number})",
+                f'ALTER TABLE {part.sql_name} ENABLE ALWAYS TRIGGER "{name}"',
+            ]
+    statements += [
+        f'CREATE TRIGGER "!statebox" BEFORE INSERT OR UPDATE OR DELETE ON {name} '
+        "FOR EACH ROW EXECUTE FUNCTION statebox.refuse()"
+        for (name,) in run(connection, _RELATIONS.format("f"))
+    ]
+    run(connection, ";\n".join(statements))
+    shape = run(connection, "SELECT statebox.shape()")[0][0]
+    return Audit(layouts, parts, sequences, shape, *_silencers(connection))
+
+
+def _sequence_reader(sequences: list[str]) -> str:
+    states = ", ".join(f"(SELECT json_build_array(last_value, is_called) FROM {name})" for name in sequences)
+    body = literal(f"BEGIN RETURN to_json(ARRAY[{states}]::json[]); END")
+    return f"CREATE FUNCTION statebox.sequences() RETURNS json LANGUAGE plpgsql AS {body}"
+
+
+def _silencers(connection: Connection) -> tuple[str, str]:
+    """Posing as a replica is the quick way, but takes a privilege. Any owner can alter its tables."""
+    shortcut = ""
+    with suppress(psycopg.errors.InsufficientPrivilege), connection.transaction():
+        run(connection, _AS_REPLICA)
+        shortcut = _AS_REPLICA
+    pairs = [(off, on) for off, on, skipped in run(connection, _REACTIONS) if not (shortcut and skipped)]
+    resume = "".join(f"{on};" for _, on in pairs)
+    return shortcut + "".join(
+        f"{off};" for off, _ in pairs
+    ), resume and f"SET CONSTRAINTS ALL IMMEDIATE;{resume}"

@@ -1,0 +1,119 @@
+"""The `db` of a tool or rule, on any Postgres connection."""
+
+import math
+import re
+from collections.abc import Callable
+from decimal import Decimal
+from enum import Enum
+from typing import Any
+
+import psycopg
+from psycopg.pq import ExecStatus
+
+from statebox.errors import ToolError
+from statebox.state.change import Row
+from statebox.state.postgres.connection import Connection, literal, run
+from statebox.state.postgres.statements import Statement, split
+from statebox.state.postgres.values import array_text, json_text, scalar_text
+from statebox.state.sqlite.store import MAX_ROWS_READ
+
+SAVEPOINT = "SAVEPOINT statebox"
+"""Send this before the first query. With it, a statement that fails undoes only itself, as in SQLite."""
+FORBIDDEN = "a call is one transaction on a fixed schema: it may only read, write rows and use savepoints"
+REFUSALS = (psycopg.IntegrityError, psycopg.DataError, psycopg.errors.RaiseException)
+"""The errors by which a database refuses a value or a change, as a tool would with ToolError."""
+
+_ROW_WORK = re.compile(
+    r"[\s(]*(SELECT|INSERT|UPDATE|DELETE|MERGE|WITH|VALUES|TABLE|TRUNCATE|CALL|DO|LOCK|SHOW|EXPLAIN|NOTIFY"
+    r"|DECLARE|FETCH|MOVE|CLOSE|SET\s+(LOCAL|CONSTRAINTS))\b",
+    re.IGNORECASE,
+)
+_SAVEPOINT_WORK = re.compile(
+    r"\s*(SAVEPOINT|RELEASE|ROLLBACK\s+(WORK\s+|TRANSACTION\s+)?TO)\b", re.IGNORECASE
+)
+_JSON_TYPES = {psycopg.postgres.types[name].oid for name in ("json", "jsonb")}
+
+
+class Session:
+    """A Database inside a transaction that its owner begins and ends. `rewrite` sees each query first."""
+
+    def __init__(self, connection: Connection, rewrite: Callable[[str], str] = str) -> None:
+        self._connection: Connection | None = connection
+        self._rewrite = rewrite
+        self.sent: list[str] | None = None
+        """Set this to a list, and it gains each statement with its values."""
+
+    def query(self, sql: str, /, **params: Any) -> list[Row]:
+        if self._connection is None:
+            raise RuntimeError("this `db` belongs to a call that has ended")
+        rows: list[Row] = []
+        for statement in split(self._rewrite(sql)):
+            rows += self._execute(self._connection, statement, params)
+        return rows
+
+    def withdraw(self) -> None:
+        self._connection = None
+
+    def _execute(self, connection: Connection, statement: Statement, params: dict[str, Any]) -> list[Row]:
+        if _ROW_WORK.match(statement.texts[0]):
+            ending = f";RELEASE statebox;{SAVEPOINT}"
+        elif _SAVEPOINT_WORK.match(statement.texts[0]):
+            ending = f";{SAVEPOINT}"
+        else:
+            raise PermissionError(FORBIDDEN)
+        sql = _with_values(connection, statement, params)
+        if self.sent is not None:
+            self.sent.append(sql)
+        try:
+            cursor = connection.execute((sql + ending).encode())
+        except psycopg.Error:
+            if not connection.closed:
+                run(connection, "ROLLBACK TO statebox")
+            raise
+        if cursor.description is None:
+            return []
+        if cursor.rowcount > MAX_ROWS_READ:
+            raise ToolError(f"a query may return at most {MAX_ROWS_READ:,} rows")
+        names = [column.name for column in cursor.description]
+        return [dict(zip(names, values, strict=True)) for values in cursor.fetchall()]
+
+
+def _with_values(connection: Connection, statement: Statement, params: dict[str, Any]) -> str:
+    """Values go in as constants, since the server cannot type a parameter in `:x IS NULL`."""
+    try:
+        values = [params[name] for name in statement.names]
+    except KeyError as error:
+        raise TypeError(f"the query has no value for its parameter :{error.args[0]}") from None
+    constants = [_constant(value) for value in values]
+    if lists := [index for index, value in enumerate(values) if isinstance(value, list | tuple)]:
+        for index, oid in zip(lists, _wanted_types(connection, statement, constants, lists), strict=False):
+            if oid in _JSON_TYPES:
+                constants[index] = literal(json_text(values[index]))
+    return statement.filled(constants)
+
+
+def _wanted_types(
+    connection: Connection, statement: Statement, constants: list[str], places: list[int]
+) -> list[int]:
+    """A list may be meant as an array or as JSON, and only the server knows which."""
+    probe = [f"${places.index(i) + 1}" if i in places else constant for i, constant in enumerate(constants)]
+    if connection.pgconn.prepare(b"", statement.filled(probe).encode()).status != ExecStatus.COMMAND_OK:
+        run(connection, "ROLLBACK TO statebox")
+        return []
+    described = connection.pgconn.describe_prepared(b"")
+    return [described.param_type(index) for index in range(described.nparams)]
+
+
+def _constant(value: Any) -> str:
+    if isinstance(value, Enum):
+        return _constant(value.value)
+    if value is None:
+        return "NULL"
+    if isinstance(value, bool):
+        return " true " if value else " false "
+    if isinstance(value, int) or (isinstance(value, float | Decimal) and math.isfinite(value)):
+        # Bare, a negative number would make a comment of `1-:x`.
+        return f"({value})"
+    if isinstance(value, list | tuple):
+        return f" {literal(array_text(value))}"
+    return f" {literal(scalar_text(value))}{'::bytea' if isinstance(value, bytes) else ''}"

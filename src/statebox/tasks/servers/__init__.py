@@ -1,0 +1,1 @@
+"""Tools that an MCP server offers, in any language. Only `settings` imports without the MCP SDK."""

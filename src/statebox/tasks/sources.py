@@ -1,0 +1,76 @@
+"""Where a world's database and tools come from: files, a Postgres server or an MCP server."""
+
+from datetime import datetime
+from importlib.util import find_spec
+from pathlib import Path
+
+from statebox.errors import InputError, did_you_mean
+from statebox.state.backend import Snapshot
+from statebox.state.sqlite.seed import load_seed
+from statebox.tasks.modules import load_code
+from statebox.tasks.nodes import Node
+from statebox.tasks.servers.settings import read_settings
+from statebox.tasks.toolbox import AnyTool, Tool
+from statebox.tasks.variables import expanded
+
+
+def named_file(node: Node, key: str, name: str | None = None) -> Path:
+    name = name or node.text(f"`{key}`")
+    if "://" in name:
+        raise node.error(f"`{key}` must name a file, not a URL. Give its path from this folder.")
+    if "\n" in name or len(name) > 250:
+        raise node.error(f"`{key}` must name a file. Move this text into one beside the world.")
+    path = node.path.parent / Path(name.replace("\\", "/")).expanduser()
+    if not path.is_file():
+        near = [file.name for file in path.parent.glob("*") if file.is_file()]
+        raise node.error(f"`{key}` names {name}, and there is no such file. {did_you_mean(path.name, near)}")
+    return path
+
+
+def is_url(database: str) -> bool:
+    """A connection string of another kind counts too, since it may hold a password and must not be shown."""
+    return "://" in database or "password=" in database.lower()
+
+
+def load_url(url: str, now: datetime) -> tuple[Snapshot, str]:
+    _require_extra("postgres", "psycopg", "a Postgres database")
+    from statebox.state.postgres.snapshot import load_postgres
+
+    return load_postgres(url, now)
+
+
+def load_database(node: Node, now: datetime) -> tuple[Snapshot, str]:
+    """The seed, which the caller must close, and a hash of its content."""
+    name = expanded(node, node.text("`database`"))
+    if not is_url(name):
+        return load_seed(named_file(node, "database", name), now)
+    try:
+        return load_url(name, now)
+    except InputError as error:
+        raise node.error(str(error)) from None
+
+
+def load_tools(node: Node, seed: Snapshot, now: datetime) -> tuple[Snapshot, dict[str, AnyTool], list[str]]:
+    """The seed as these tools use it, the tools, and the texts that make them what they are."""
+    if not isinstance(node.value, dict):
+        if isinstance(node.value, list) or is_url(node.value) or node.value.endswith((".js", ".mjs", ".ts")):
+            raise node.error("`tools` names a Python file. Start an MCP server as {command: node server.js}.")
+        code = load_code(named_file(node, "tools"), "tool")
+        return seed, {name: Tool(function) for name, function in code.functions.items()}, code.sources
+    settings = read_settings(node)
+    try:
+        _require_extra("mcp", "mcp", "an MCP server")
+    except InputError as error:
+        raise node.error(str(error)) from None
+    from statebox.tasks.servers.tools import serve
+
+    served, tools = serve(settings, seed, now)
+    sources = [*settings.sources, *(repr(tool.spec) for tool in tools)]
+    return served, {tool.spec.name: tool for tool in tools}, sources
+
+
+def _require_extra(extra: str, module: str, what: str) -> None:
+    if find_spec(module) is None:
+        raise InputError(
+            f'{what} needs the `{extra}` extra. Run pip install ".[{extra}]" in statebox\'s folder.'
+        )

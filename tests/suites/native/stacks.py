@@ -1,0 +1,69 @@
+"""Small suites on Postgres or with an MCP server, written for one test."""
+
+import json
+import shutil
+from pathlib import Path
+
+import yaml
+
+import statebox
+
+EXAMPLES = Path(__file__).parents[3] / "examples"
+SHOP = EXAMPLES / "shop"
+POSTGRES_SHOP = (EXAMPLES / "shop-mcp" / "postgres.sql").read_text()
+SQL_TOOL = """
+from statebox import Database, tool
+
+@tool
+def sql(db: Database, statement: str) -> list:
+    return db.query(statement)
+"""
+
+
+def shop_with(folder, **settings):
+    """A copy of the shop, with these keys of its world.yaml replaced."""
+    root = shutil.copytree(SHOP, folder / "shop")
+    world = yaml.load((root / "world.yaml").read_text(), yaml.BaseLoader)
+    (root / "world.yaml").write_text(json.dumps(world | settings))
+    return root
+
+
+def assert_shop_verdicts(root):
+    lines = (SHOP / "trials.jsonl").read_text().splitlines()
+    right = [json.loads(line)["right"] for line in lines]
+    trials = statebox.replay(root, SHOP / "trials.jsonl")
+    assert len(trials) == 19
+    found = [(trial.verdict, {finding.kind for finding in trial.findings}) for trial in trials]
+    assert found == [(line["verdict"], set(line["kinds"])) for line in right]
+
+
+def suite_of(folder, task="expect: []", files=(), **world):
+    """A suite with the one task `t`. Unless `tools` says otherwise, its one tool runs any SQL."""
+    (folder / "tasks").mkdir(exist_ok=True)
+    (folder / "tasks" / "t.yaml").write_text(f"user: {{opens: Hello}}\n{task}")
+    for name, text in {"tools.py": SQL_TOOL, **dict(files)}.items():
+        (folder / name).write_text(text)
+    world = {"tools": "tools.py", "now": "2026-03-02T09:00:00Z"} | world
+    (folder / "world.yaml").write_text(
+        "".join(f"{key}: {json.dumps(value)}\n" for key, value in world.items())
+    )
+    return folder
+
+
+def reference(*statements):
+    return "reference:\n" + "".join(f"  - sql: {json.dumps({'statement': text})}\n" for text in statements)
+
+
+def replayed(root, *trials):
+    """Each trial is a list of calls, as SQL for the tool `sql` or as (name, arguments)."""
+    lines = []
+    for calls in trials:
+        pairs = [("sql", {"statement": call}) if isinstance(call, str) else call for call in calls]
+        lines.append(json.dumps({"task": "t", "calls": [{"name": n, "arguments": a} for n, a in pairs]}))
+    (root / "trials.jsonl").write_text("\n".join(lines))
+    return statebox.replay(root, root / "trials.jsonl")
+
+
+def outcomes(trials):
+    """`pass`, `error`, or the kinds of a failed trial's findings."""
+    return [" ".join(sorted({finding.kind for finding in t.findings})) or t.verdict for t in trials]
