@@ -34,12 +34,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checkout", type=Path, help="a checkout of sierra-research/tau2-bench")
     parser.add_argument("--tau2", type=Path, required=True, help="tau2's own command")
-    parser.add_argument("--sample", type=int, default=57, help="how many trials tau2 plays")
+    parser.add_argument("--sample", type=int, default=38, help="how many trials tau2 plays")
     options = parser.parse_args()
     checkout, tau2 = options.checkout.absolute(), options.tau2.absolute()
-    suite = checkout / RETAIL
-    with mock_model(suite) as mock:
-        ours = figures_of(mock, lambda n: play_statebox(suite, mock, n, *ALL_MOCK, passing=_PASSING), 1, 20)
+    retail = ("--task", "retail")
+    with mock_model(checkout, *retail) as mock:
+        ours = figures_of(
+            mock, lambda n: play_statebox(checkout, mock, n, *retail, *ALL_MOCK, passing=_PASSING), 1, 20
+        )
         theirs = figures_of(mock, lambda n: play_tau2(tau2, checkout, mock, n), 3, options.sample)
     compare(ours, theirs, "tau2", 10).finish()
 

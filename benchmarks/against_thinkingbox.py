@@ -73,9 +73,12 @@ def play_thinkingbox(tb: Path, checkout: Path, mock: Mock, count: int) -> Cost:
             wait_until(lambda: is_listening(proxy, port), proxy)
             what = ["--dataset", checkout / "dataset", "--agent", "think", "--test-list", tasks]
             run([tb, "infer", "--config", settings, *what, "--output", out], _OFFLINE)
-        results = [json.loads(line)["test_result"] for line in out.read_bytes().splitlines()]
-    passed = sum(bool(result and result["result"]) for result in results)
-    require(passed == count, f"ThinkingBox passed {passed} of {count} trials: {results}")
+        rows = [json.loads(line) for line in out.read_bytes().splitlines()]
+    failed = [row for row in rows if not (row["test_result"] or {}).get("result")]
+    reasons = [str(row["test_result"] or row["metadata"])[-1500:] for row in failed[:1]]
+    require(
+        len(rows) == count and not failed, f"ThinkingBox did not pass {len(failed)} of {count}: {reasons}"
+    )
     return cost
 
 
@@ -83,7 +86,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checkout", type=Path, help="a checkout of microsoft/thinkingbox-data")
     parser.add_argument("--tb", type=Path, required=True, help="ThinkingBox's `tb` command")
-    parser.add_argument("--sample", type=int, default=30, help="how many trials ThinkingBox plays")
+    parser.add_argument("--sample", type=int, default=20, help="how many trials ThinkingBox plays")
     options = parser.parse_args()
     checkout = options.checkout
     with mock_model(checkout) as mock:

@@ -101,7 +101,7 @@ def _reference_step(task: Task, step: int) -> Json:
 
 def _clues(task: Task) -> list[str]:
     user = task.user
-    facts = (user.notes or user.prompt or "", user.wants, *user.knows.values())
+    facts = (user.prompt or user.notes, user.wants, *user.knows.values())
     return [_squeezed(clue) for clue in (user.opens or "", *facts)]
 
 
@@ -187,13 +187,14 @@ def is_listening(process: Any, port: int) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("suite", type=Path)
+    parser.add_argument("--task", action="append", default=[], help="as in statebox run")
     parser.add_argument("--port", type=int, default=8000)
     parser.add_argument("--latency", type=float, default=0, help="seconds before each answer")
     parser.add_argument("--hold", action="store_true", help="never send the agent's last message")
     options = parser.parse_args()
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    players = Players(list(load_suite(options.suite, ()).tasks.values()))
+    players = Players(list(load_suite(options.suite, options.task).tasks.values()))
     app = application(players, options.latency, options.hold)
     web.run_app(app, host="127.0.0.1", port=options.port, access_log=None, backlog=4096, shutdown_timeout=0.1)
 
