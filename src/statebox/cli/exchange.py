@@ -30,20 +30,30 @@ def import_(
 
 @commands.command()
 def export(
-    run: Annotated[Path, typer.Argument(metavar="RUN", help="A run file.")],
+    run: Annotated[Path, typer.Argument(metavar="RUN", help="A run file; for verl, a pool.")],
     format: Annotated[
         str | None,
-        typer.Option("--format", metavar="FORMAT", help="jsonl (the default), csv or thinkingbox."),
+        typer.Option(
+            "--format", metavar="FORMAT", help="jsonl (the default), csv, thinkingbox, chat or verl."
+        ),
     ] = None,
     out: Annotated[
         Path | None, typer.Option("--out", "-o", metavar="FILE", help="In place of standard output.")
     ] = None,
+    suite: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="For chat and verl: the suite, if it has moved.")
+    ] = None,
 ) -> None:
-    """Write a run's trials as JSON Lines, CSV or ThinkingBox's results."""
+    """Write a run's trials as JSON Lines, CSV or ThinkingBox's results, or write data for training."""
     from statebox.runs.export import export
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
-    trials = export(run, out, format=format)
+    if format and format.lower() in ("chat", "verl"):
+        from statebox.training.export_training import export_training
+
+        written = f"{export_training(run, out, format=format, suite=suite)} lines"
+    else:
+        written = f"{export(run, out, format=format)} trials"
     if out:
-        typer.echo(printable(f"Wrote {trials} trials to {out}."), err=True)
+        typer.echo(printable(f"Wrote {written} to {out}."), err=True)

@@ -58,6 +58,12 @@ def run(
     stop_early: Annotated[
         bool, typer.Option("--stop-early", help="Skip a task's other repeats at its first failure.")
     ] = False,
+    probe: Annotated[
+        bool, typer.Option("--probe", help="Stop each task once `select` can decide on it.")
+    ] = False,
+    local: Annotated[
+        bool, typer.Option("--local", help="Load --model with transformers, in this process.")
+    ] = False,
     max_cost: Annotated[
         float | None, typer.Option(metavar="DOLLARS", help="A cap for the whole run.")
     ] = None,
@@ -83,11 +89,12 @@ def run(
     from statebox.cli.reports import print_report
     from statebox.episode.episode import Limits
     from statebox.runs.run import run
+    from statebox.training.run_local import run_local
 
     rates = {"requests_per_minute": requests_per_minute, "tokens_per_minute": tokens_per_minute}
     seconds = {"trial_seconds": trial_seconds, "tool_seconds": tool_seconds}
     with _working("Finished trials are kept. Repeat the command to go on."):
-        result = run(
+        result = (run_local if local else run)(
             suite,
             model=role.settings(model, base_url, api_key_env, param, price, **rates),
             user_model=role.settings(user_model, user_base_url, user_api_key_env, user_param, user_price),
@@ -105,6 +112,7 @@ def run(
             faults=faults,
             fault_kinds=[kind.strip() for kinds in fault_kind or () for kind in kinds.split(",")],
             stop_early=stop_early,
+            probe=probe,
             max_cost=max_cost,
             concurrency=concurrency,
             workers=workers,
@@ -112,7 +120,11 @@ def run(
         )
     if result.stopped:
         typer.echo(printable(result.stopped), err=True)
-    if result.path.exists():
+    if probe:
+        typer.echo(
+            printable(f"Choose the tasks with: statebox select {result.path} --out pool.json"), err=True
+        )
+    elif result.path.exists():
         print_report(result.path)
     raise typer.Exit(0 if result.complete else 3)
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 
 from msgspec import Struct
 
+from statebox.errors import InputError
 from statebox.reporting.estimates import Interval, Tally, all_of, mean_with_interval
 from statebox.reporting.results import Results
 
@@ -30,6 +31,11 @@ class Scores(Struct, frozen=True, kw_only=True):
 
 def scores_of(results: Results, tallies: Collection[Tally]) -> Scores:
     """Scores for some of a run's tasks, less those that the state of the run would distort."""
+    if results.info.probe:
+        raise InputError(
+            f"{results.file.path} stopped each task once its selection was settled, which would bias any "
+            "score. Use `statebox select`, or repeat its command without --probe to finish it."
+        )
     if not results.progress.complete:
         return Scores(tasks=len(tallies))
     if results.info.stop_early:

@@ -40,6 +40,8 @@ class RunInfo(Struct, frozen=True, kw_only=True):
     settings: dict[str, Any] = {}
     """Whatever else affects results: limits, seed and injected faults."""
     stop_early: bool = False
+    probe: bool = False
+    """Each task stopped once `select` could decide on it."""
     imported_from: str | None = None
     version: str
     started: str

@@ -13,7 +13,7 @@ from statebox.runs.schedule import Schedule
 class Ledger:
     def __init__(self, run: RunFile, order: Sequence[str], max_cost: float | None = None) -> None:
         self._run = run
-        self.schedule = Schedule(order, run.info.repeats, run.info.stop_early)
+        self.schedule = Schedule(order, run.info.repeats, run.info.stop_early, run.info.probe)
         self.tally = Tally(self.schedule.waiting, run.superseded_cost())
         self._cap = SpendingCap(max_cost, sum(cost or 0.0 for *_, cost in run.superseded()))
         self._streak = ErrorStreak()

@@ -85,6 +85,8 @@ def _setting_changes(stored: RunInfo, wanted: RunInfo, heard: set[Role]) -> Iter
         yield f"-n was {stored.repeats} and is now {wanted.repeats}; it can only grow"
     if wanted.stop_early and not stored.stop_early:
         yield "--stop-early was off and is now on"
+    if wanted.probe and not stored.probe:
+        yield "--probe was off and is now on"
     for role in _ROLES:
         old, new = stored.players.get(role), wanted.players.get(role)
         # A model that no verdict has heard from can be swapped, so that a mistyped name can be mended.

@@ -15,7 +15,9 @@ from statebox.episode.episode import Limits
 from statebox.episode.faults import KINDS, Faults
 from statebox.episode.suite import Suite
 from statebox.errors import InputError
+from statebox.models.chat import ChatModel
 from statebox.models.prices import has_price
+from statebox.runs.bands import FEWEST_TRIALS
 from statebox.runs.cast import ModelChoice, choose_cast, connected, gather_settings, require_judge
 from statebox.runs.concurrent import MOST_LIVE, closed_after
 from statebox.runs.dispatch import Dispatcher
@@ -74,19 +76,25 @@ def run(
     faults: float = 0.0,
     fault_kinds: Sequence[str] = (),
     stop_early: bool = False,
+    probe: bool = False,
     max_cost: float | None = None,
     concurrency: int = 32,
     workers: int | None = None,
     progress: bool = False,
+    client: ChatModel | None = None,
 ) -> RunResult:
     """Play each task `n` times and store the trials in `out`, going on from those that it holds.
 
     A model is a name, a `Model`, or a dict of some of its fields. `models` is a file of such settings.
+    A `client` plays the agent in this process, under the name of `model`.
     The other arguments are the options of `statebox run`. Raises InputError for what must be mended.
     """
     require_count("-n", n, MOST_REPEATS)
     require_count("--concurrency", concurrency, MOST_LIVE)
     require_count("--workers", 1 if workers is None else workers, _MOST_PROCESSES)
+    if probe and (stop_early or n < FEWEST_TRIALS):
+        raise InputError(f"--probe needs -n {FEWEST_TRIALS} or more, and cannot go with --stop-early.")
+    workers = 1 if client else workers
     settings = gather_settings({"agent": model, "user": user_model, "judge": judge_model}, models, base_url)
     plan = Plan(
         cast=choose_cast(agent, settings, state_only),
@@ -106,12 +114,14 @@ def run(
         None if workers or limited else Growth(min(usable_cores(), concurrency), time.monotonic() - began)
     )
     pace = _Pace(concurrency, min(workers or 1, concurrency), growth, max_cost, progress)
-    info = plan.describe(loaded, n, stop_early)
+    info = msgspec.structs.replace(plan.describe(loaded, n, stop_early), probe=probe)
     briefing = Briefing(fspath(suite), info.tasks, plan, pace.processes)
-    return wait_for(_run(loaded, briefing, info, Path(out).expanduser(), pace))
+    return wait_for(_run(loaded, briefing, info, Path(out).expanduser(), pace, client))
 
 
-async def _run(suite: Suite, briefing: Briefing, info: RunInfo, path: Path, pace: _Pace) -> RunResult:
+async def _run(
+    suite: Suite, briefing: Briefing, info: RunInfo, path: Path, pace: _Pace, client: ChatModel | None
+) -> RunResult:
     plan, order = briefing.plan, cache_order(suite.tasks.values())
     async with closed_after(suite), connected(plan.cast.models(), pace.processes) as clients:
         _require_playable(suite, plan, info.repeats)
@@ -125,7 +135,7 @@ async def _run(suite: Suite, briefing: Briefing, info: RunInfo, path: Path, pace
                     file, suite, clients.get("judge"), pace.concurrency
                 ):
                     ledger = Ledger(file, order, pace.max_cost)
-                performer = Performer(suite, plan, clients)
+                performer = Performer(suite, plan, {**clients, "agent": client} if client else clients)
                 with Progress(ledger.tally, pace.progress) as progress:
                     await Dispatcher(ledger, performer, briefing, pace.concurrency, pace.growth).play_all(
                         progress

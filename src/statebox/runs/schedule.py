@@ -4,6 +4,7 @@ from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Hashable, Iterable
 
 from statebox.episode.trial import Trial
+from statebox.runs.bands import trials_to_settle
 from statebox.runs.rows import has_error
 from statebox.tasks.task import Task
 
@@ -46,8 +47,10 @@ class _Standing:
 class Schedule:
     """Hands out a task's repeats one after another, while what was computed for the task is still cached."""
 
-    def __init__(self, tasks: Iterable[str], repeats: int, stop_early: bool = False) -> None:
-        self._stop_early = stop_early
+    def __init__(
+        self, tasks: Iterable[str], repeats: int, stop_early: bool = False, probe: bool = False
+    ) -> None:
+        self._repeats, self._stop_early, self._probe = repeats, stop_early, probe
         self._tasks = {task: _Standing(repeats) for task in tasks}
         self._queue = OrderedDict(self._tasks)
         self.waiting = len(self._tasks) * repeats
@@ -77,6 +80,8 @@ class Schedule:
         chosen = None
         for task, standing in self._queue.items():
             if self._stop_early and standing.live > standing.passes:
+                continue
+            if self._probe and standing.live >= self._to_settle(standing):
                 continue
             if standing.lane in (None, lane):
                 chosen, standing.lane = task, lane
@@ -112,14 +117,17 @@ class Schedule:
         self._queue[task] = standing
 
     def give_up(self, task: str) -> list[int]:
-        """When stopping early and the task has failed, the repeats that are now to be skipped."""
+        """The repeats that are now to be skipped: of a failed task when stopping early, or a probed one."""
         standing = self._tasks[task]
-        if not (self._stop_early and standing.lost):
+        if not ((self._stop_early and standing.lost) or (self._probe and not self._to_settle(standing))):
             return []
         unplayed, errored, standing.errored = list(standing.waiting), standing.errored, []
         for repeat in unplayed:
             self.withdraw(task, repeat)
         return unplayed + errored
+
+    def _to_settle(self, standing: _Standing) -> int:
+        return trials_to_settle(standing.ours["pass"], standing.ours["fail"], self._repeats)
 
     def _defer(self, task: str) -> None:
         """Let other tasks go first, so that one broken task does not look like an outage."""
