@@ -1,5 +1,6 @@
 from copy import deepcopy
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import BaseModel, ConfigDict
@@ -81,6 +82,15 @@ def test_an_equal_value_of_another_type_is_no_change_but_stays_in_its_trial():
     mine[1]["n"] = 10.0
     assert settle(mine) == []
     assert (repr(mine[1]["n"]), repr(shared.branch()[1]["n"])) == ("10.0", "10")
+
+
+def test_a_write_that_cannot_be_copied_still_leaves_the_shared_row_alone():
+    shared = Table("t", {1: {"n": 10}}, deepcopy)
+    mine = shared.branch()
+    mine[1]["n"] = (n for n in ())
+    with pytest.raises(TypeError):
+        settle(mine)
+    assert shared.branch()[1] == {"n": 10}
 
 
 def test_a_table_kept_as_a_list_is_written_back():

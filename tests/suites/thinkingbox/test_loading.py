@@ -65,7 +65,7 @@ def test_a_task_has_their_prompts_tools_and_rules(tiny):
 
 def test_a_servers_schema_is_written_out(tiny):
     shelve = load_suite(tiny, ["plain.yaml"]).tasks["plain.yaml:broken"].tools[1]
-    assert shelve.parameters == {"properties": {"food": {"type": "string"}}}
+    assert shelve.parameters == {"properties": {"food": {"type": "string"}}, "additionalProperties": False}
 
 
 @pytest.mark.parametrize(
@@ -83,6 +83,17 @@ def test_an_edit_moves_the_hash_that_it_bears_on(tiny, copy, old, new, moved):
     was, now = (suite.tasks["desk_tasks.py:two_tickets"] for suite in (before, after))
     assert (was.setup_hash != now.setup_hash, was.grading_hash != now.grading_hash) == moved
     assert before.provenance.content_hash != after.provenance.content_hash
+
+
+def test_a_run_stored_beside_a_server_script_changes_no_hash(copy):
+    shutil.copy(copy / "servers/tiny/tiny_servers/pantry.py", copy / "script.py")
+    edit(copy / "servers/servers.yaml", '"-m", "tiny_servers.pantry"', "script.py")
+    before = load_suite(copy, ["plain.yaml"])
+    (copy / "run.db").write_text("trials")
+    after = load_suite(copy, ["plain.yaml"])
+    assert (after.tasks, after.provenance) == (before.tasks, before.provenance)
+    edit(copy / "script.py", "is closed", "is shut")
+    assert load_suite(copy, ["plain.yaml"]).tasks != before.tasks
 
 
 def test_files_saved_on_windows_give_the_same_tasks(tiny, copy):

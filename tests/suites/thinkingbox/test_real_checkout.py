@@ -21,7 +21,7 @@ from statebox.suites.load import load_suite
 from statebox.suites.thinkingbox.dataset import Dataset
 from statebox.suites.thinkingbox.worker.mcp_server import McpState
 from tests.models.server import ModelServer, calls
-from tests.suites.thinkingbox.playing import call
+from tests.suites.thinkingbox.playing import call, played
 
 pytestmark = pytest.mark.outside
 
@@ -65,11 +65,18 @@ async def test_the_benchmarks_servers_answer_as_they_do_over_mcp():
         wrong = [call(name, **arguments) for name in tools for arguments in ({}, {"table": 1, "id": [None]})]
         steps = [*task.reference, *wrong, *task.reference]
         trial = await play_steps(suite, task, steps, state_only=True)
-        settings = {"command": [str(python), "-B", *declared[server]["command"][1:]], "env": {}, "cwd": None}
+        command = [str(python), "-B", *declared[server]["command"][1:]]
+        settings = {
+            "command": command,
+            "env": {},
+            "cwd": checkout / "servers" / command[-1].partition(".")[0],
+        }
         with closing(McpState(server, settings)) as real:
             real.begin(entry.settings.init[server], "")  # With no sources, it needs no search server.
             assert [(tool.name, (tool.description, tool.parameters)) for tool in task.tools[1:]] == [
-                (name, tool) for name, tool in real.tools.items() if name in tools
+                (name, (description, {**schema, "additionalProperties": False}))
+                for name, (description, schema) in real.tools.items()
+                if name in tools
             ]
             texts = [message.content for message in trial.messages if message.role == "tool"]
             assert texts == [real.call(step.name, step.arguments)[0] for step in steps]
@@ -194,3 +201,34 @@ def test_all_development_tasks_run(tmp_path):
     ).complete
     with closing(RunFile.read(tmp_path / "run")) as run:
         assert len(list(run.trials())) == 39
+
+
+REMOTE = """
+import socket, uvicorn
+from mcp.server.fastmcp import FastMCP
+server, jars = FastMCP("pantry"), []
+server.tool("shelve")(lambda food: jars.append({"food": food}) or "Shelved.")
+server.tool("__reserved__geteffects")(lambda: {"jars": [{"food": "rice"}, *jars]})
+for name in ("opening_hours", "call_manager", "quit"):
+    server.tool(name)(lambda: "")
+listener = socket.create_server(("127.0.0.1", 0))
+print(listener.getsockname()[1], flush=True)
+uvicorn.Server(uvicorn.Config(server.APP(), log_level="error")).run([listener])
+"""
+
+
+@pytest.mark.parametrize(("transport", "route"), [("streamable-http", "mcp"), ("sse", "sse")])
+async def test_a_remote_server(copy, monkeypatch, transport, route):
+    python = path_in("STATEBOX_TB").with_name("python")
+    monkeypatch.setenv("STATEBOX_THINKINGBOX_PYTHON", str(python))
+    code = REMOTE.replace("APP", f"{transport.replace('-', '_')}_app")
+    with subprocess.Popen([python, "-c", code], stdout=subprocess.PIPE, text=True) as server:
+        try:
+            endpoint = f"http://127.0.0.1:{int(server.stdout.readline())}/{route}"
+            declared = {"type": "mcp-remote", "endpoint": endpoint, "transport": transport}
+            (copy / "servers/servers.yaml").write_text(json.dumps({"servers": {"pantry": declared}}))
+            suite = load_suite(copy, ["pantry.py:shelves"])
+            trial = await played(suite, "shelves", call("shelve", food="beans"), state_only=True)
+        finally:
+            server.kill()
+    assert (trial.official, trial.messages[-1].content, len(trial.journal)) == ("pass", "Shelved.", 1)

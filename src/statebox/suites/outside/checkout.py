@@ -20,14 +20,15 @@ def commit_of(root: Path) -> str | None:
     return None if done.returncode else done.stdout.strip()
 
 
-def content_hash(root: Path, *paths: Path) -> str:
+def content_hash(root: Path, *paths: Path, suffix: str = "") -> str:
     """A hash of these files and folders that is the same wherever, and on whichever system, `root` lies.
 
-    Hidden files, build products and paths that do not exist are left out.
+    Hidden files, build products and paths that do not exist are left out, as are files without `suffix`.
     """
     parts: list[str | bytes] = []
     for name, file in sorted({_name(file, root): file for path in paths for file in _files(path)}.items()):
-        parts += (name, file.read_bytes().replace(b"\r\n", b"\n"))
+        if name.endswith(suffix):
+            parts += (name, file.read_bytes().replace(b"\r\n", b"\n"))
     return digest(*parts)
 
 

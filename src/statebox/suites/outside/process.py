@@ -92,7 +92,8 @@ class Worker(asyncio.SubprocessProtocol):
         try:
             outcome, value = await reply
         except asyncio.CancelledError:
-            if self._pending and self._pending[0].reply is reply:
+            # A request that has only just begun is left to finish, or to the watch.
+            if self._pending and self._pending[0].reply is reply and monotonic() - self._busy_since > _TICK:
                 self.kill()
             raise
         if outcome == "done":

@@ -140,10 +140,14 @@ class Table(MutableMapping[Any, Any]):
             self._rows = dict(self.kept)
         return self._rows
 
-    def _copy_written(self) -> list[Snapshot]:
-        """Take copies of what the call wrote, and return the snapshots of the shared rows among it."""
-        written = {key: k.snapshot for key, k in self._lent.items() if k.snapshot and not k.snapshot.intact()}
-        self._lent = {}
+    def _take_back(self) -> dict[Hashable, Snapshot]:
+        """End the loans, and return the snapshots of the shared rows that were written to."""
+        lent, self._lent = self._lent, {}
+        return {
+            key: kept.snapshot for key, kept in lent.items() if kept.snapshot and not kept.snapshot.intact()
+        }
+
+    def _copy(self, written: Mapping[Hashable, Snapshot]) -> None:
         if written or self._rows is not self.kept:
             self._rows = {
                 key: Kept(deepcopy(kept.row), self._dump)
@@ -151,7 +155,6 @@ class Table(MutableMapping[Any, Any]):
                 else kept
                 for key, kept in self._rows.items()
             }
-        return list(written.values())
 
     def _commit(self) -> list[RowChange]:
         old, new = self.kept, self._rows
@@ -169,7 +172,12 @@ class Table(MutableMapping[Any, Any]):
 
 def settle(*tables: Table) -> list[RowChange]:
     """What changed in these tables since the last time."""
-    # All copies come first, since a new row may hold a part of a shared row from another table.
-    for snapshot in [snapshot for table in tables for snapshot in table._copy_written()]:
-        snapshot.restore()
+    written = [table._take_back() for table in tables]
+    try:
+        # All copies come first, since a new row may hold a part of a shared row from another table.
+        for table, rows in zip(tables, written, strict=True):
+            table._copy(rows)
+    finally:
+        for snapshot in (snapshot for rows in written for snapshot in rows.values()):
+            snapshot.restore()
     return [change for table in tables for change in table._commit()]

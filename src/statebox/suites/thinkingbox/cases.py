@@ -49,7 +49,7 @@ def is_test_file(path: Path) -> bool:
 def read_cases(path: Path) -> CaseFile:
     text = text_of(path)
     split = _from_python if path.suffix == ".py" else _from_yaml
-    key = digest(text, path.suffix, Path(__file__).read_bytes())
+    key = digest(text, path.suffix, Path(__file__).read_bytes(), *Settings.__struct_fields__)
     plain = cached("thinkingbox", key, lambda: msgspec.to_builtins(split(text, path), builtin_types=(bytes,)))
     return msgspec.convert(plain, CaseFile)
 

@@ -16,6 +16,7 @@ from statebox.suites.selection import selected
 from statebox.suites.thinkingbox.cases import Case, is_test_file, read_cases
 from statebox.suites.thinkingbox.files import Agent, Conftest, Scenario, Settings, flat_tags, named_file, read
 
+PARTS = ("agent", "scenario", "test_case")
 _RELEASE = "releases/thinkingbox_bench_v1/testlist_thinkingbox_bench_v1.yaml"
 
 
@@ -44,7 +45,7 @@ class Dataset:
         self.folder = root if (root / "test_case").is_dir() else root / "dataset"
         self.checkout = self.folder.parent if self.folder.name == "dataset" else self.folder
         self.tests = self.folder / "test_case"
-        for needed in ("agent", "scenario", "test_case"):
+        for needed in PARTS:
             if not (self.folder / needed).is_dir():
                 raise InputError(
                     f"{self.folder} has no {needed}/ folder, so it is no whole ThinkingBox dataset."

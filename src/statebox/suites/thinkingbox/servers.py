@@ -4,6 +4,8 @@ import os
 import re
 import tomllib
 from collections.abc import Collection
+from functools import cache
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,7 +15,7 @@ from statebox.errors import InputError, did_you_mean
 from statebox.suites.outside.cache import digest
 from statebox.suites.outside.checkout import content_hash
 from statebox.suites.outside.environment import environment
-from statebox.suites.thinkingbox.files import read, shaped, text_of
+from statebox.suites.thinkingbox.files import parsed, shaped, text_of
 
 _PYTHON = "{python}"
 _STOOD_IN_FOR = ("fastmcp", "typesense")
@@ -62,9 +64,10 @@ class Servers:
         homes = {name: self._home(source) for name, source in sources.items()}
         self.python = self._python(declared, homes)
         self.settings = {name: self._settings(name, server) for name, server in declared.items()}
-        code = {home: content_hash(checkout, home) for home in set(homes.values()) if home}
+        code = cache(self._code_hash)
         self.hashes = {
-            name: digest(repr(declared[name]), code[home]) if home else None for name, home in homes.items()
+            name: digest(repr(declared[name]), code(source.parent)) if source else None
+            for name, source in sources.items()
         }
         """Of each server's code and settings, or None where its code is not at hand."""
 
@@ -78,7 +81,9 @@ class Servers:
         }
 
     def _declared(self, names: Collection[str], must_exist: bool) -> dict[str, _Declared]:
-        config = read(self._file, _Config) if must_exist or self._file.exists() else _Config()
+        # Read past the cache, since it may hold tokens.
+        text = text_of(self._file) if must_exist or self._file.exists() else ""
+        config = shaped(parsed(text, self._file) or {}, _Config, self._file)
         internal = (
             (self.checkout / "thinkingbox" / "tools").glob("mcp_*.py") if config.use_internal_servers else ()
         )
@@ -117,17 +122,26 @@ class Servers:
         )
 
     def _home(self, source: Path | None) -> Path | None:
-        """The project that a server belongs to or, with none, its folder."""
-        if source is None:
-            return None
-        return next((folder for folder in source.parents if folder in self._projects), source.parent)
+        """The project that a server belongs to."""
+        return (
+            next((folder for folder in source.parents if folder in self._projects), None) if source else None
+        )
+
+    def _code_hash(self, folder: Path) -> str:
+        """Of the whole package. Outside one, only Python files count, since runs may be stored there too."""
+        packages = list(takewhile(lambda path: (path / "__init__.py").is_file(), (folder, *folder.parents)))
+        return (
+            content_hash(self.checkout, packages[-1])
+            if packages
+            else content_hash(self.checkout, folder, suffix=".py")
+        )
 
     def _python(self, declared: dict[str, _Declared], homes: dict[str, Path | None]) -> Path:
         if chosen := os.environ.get("STATEBOX_THINKINGBOX_PYTHON"):
             return Path(chosen).expanduser().absolute()
         needed = {"time-machine"} if self.in_memory else set()
         for name, home in homes.items():
-            if home in self._projects and home:
+            if home:
                 listed = self._dependencies(home / "pyproject.toml")
             else:
                 listed = ["fastmcp"] if _PYTHON in declared[name].command or declared[name].endpoint else []

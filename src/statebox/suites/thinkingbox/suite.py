@@ -18,7 +18,7 @@ from statebox.state.change import Row
 from statebox.suites.outside.cache import cached, digest
 from statebox.suites.outside.checkout import commit_of, content_hash
 from statebox.suites.outside.workers import Workers, numbered
-from statebox.suites.thinkingbox.dataset import Dataset, Entry
+from statebox.suites.thinkingbox.dataset import PARTS, Dataset, Entry
 from statebox.suites.thinkingbox.outcome import criteria_of
 from statebox.suites.thinkingbox.sandbox import ThinkingBoxSandbox
 from statebox.suites.thinkingbox.servers import Servers
@@ -72,10 +72,11 @@ class ThinkingBoxSuite:
         if is_benchmark and in_release < len(dataset.release):
             departures.append(f"It ran {in_release} of the release's {len(dataset.release)} tasks.")
         folders = [dataset.checkout / name for name in ("servers", "releases", "support")]
+        folders += [dataset.folder / name for name in PARTS]
         self.provenance = Provenance(
             "thinkingbox",
             commit_of(dataset.checkout),
-            content_hash(dataset.checkout, dataset.folder, *folders),
+            content_hash(dataset.checkout, *folders),
             _BENCHMARK_REPEATS if is_benchmark else None,
             departures=tuple(departures),
         )

@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from statebox.errors import InputError, did_you_mean
 from statebox.suites.outside.cache import digest
@@ -167,6 +168,10 @@ class TaskBuilder:
                     schema.get("properties", {}).get(argument, {})["description"] = text
                 replaced = override.override_description
                 tools.append(ToolSpec(name, description if replaced is None else replaced, schema))
+        # ThinkingBox's OpenAI client closes each schema before it sends it.
+        tools = [
+            replace(tool, parameters={**tool.parameters, "additionalProperties": False}) for tool in tools
+        ]
         ending = [tool.name for tool in agent.builtin_tools] + [
             t.name for t in scenario.tools if t.is_end_turn
         ]
