@@ -23,5 +23,5 @@ install: .venv/installed
 	touch $@
 
 .venv/dev-installed: .venv/installed
-	$(BIN)/pip install -q --disable-pip-version-check -e ".[dev,mcp,postgres,providers]"
+	$(BIN)/pip install -q --disable-pip-version-check -e ".[dev,dask,postgres,providers,serve]"
 	touch $@

@@ -36,6 +36,15 @@ _HOMES = {
     "rule": "tasks.rules",
     "run": "runs.run",
     "show": "reporting.show",
+    "select": "training.select",
+    "warm_up": "training.warm_up",
+    "train": "training.train",
+    "merge": "training.merge",
+    "prove": "training.prove",
+    "export_training": "training.export_training",
+    "run_local": "training.run_local",
+    "Environment": "training.environment",
+    "serve": "serving.serve",
     "tool": "tasks.tools",
 }
 __all__ = list(_HOMES)

@@ -24,6 +24,14 @@ COMMANDS = {
     "regrade": ("running", "Grade a run again after its expectations changed"),
     "import": ("exchange", "Make a run from another tool's results"),
     "export": ("exchange", "Write a run's trials for other tools"),
+    "serve": ("serving", "Serve episodes over OpenEnv, and their tools over MCP"),
+    "select": ("training", "Keep the tasks that a model solves only sometimes"),
+    "warm-up": ("training", "Fine-tune a model on a run's passing trials"),
+    "train": ("training", "Train a model with the verdict as its reward"),
+    "merge": ("training", "Turn a checkpoint into a model that stands alone"),
+    "prove": ("training", "Compare a base and a trained model on held-out tasks"),
+    "gate": ("gating", "Draft, audit and commit writes to a live database"),
+    "refine": ("refining", "Rewrite replies until they clear a quality floor"),
 }
 
 
@@ -66,6 +74,8 @@ def _run(name: str, arguments: list[str]) -> None:
 
     offered = import_module(f"statebox.cli.{COMMANDS[name][0]}").commands
     app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-    own = [c for c in offered.registered_commands if name == (c.name or c.callback.__name__)]
+    own = [
+        c for c in offered.registered_commands if name == (c.name or c.callback.__name__.replace("_", "-"))
+    ]
     app.registered_commands = own or offered.registered_commands  # `gate` is all of its module's commands.
     app(arguments, prog_name=f"statebox {name}", help_option_names=["-h", "--help"])
