@@ -34,7 +34,13 @@ def run(
     repeats: Annotated[int, typer.Option("--repeats", "-n", metavar="N", help="Trials of each task.")] = 20,
     task: Annotated[list[str] | None, typer.Option(metavar="PATTERN", help="Only these. Repeatable.")] = None,
     agent: Annotated[
-        str | None, typer.Option(metavar="NAME", help="A scripted agent: reference, sloppy or idle.")
+        str | None,
+        typer.Option(
+            metavar="NAME", help="Yours, as module:name or file.py:name; or reference, sloppy or idle."
+        ),
+    ] = None,
+    agent_command: Annotated[
+        str | None, typer.Option(metavar="COMMAND", help="Your agent as a program, with tools over MCP.")
     ] = None,
     model: role.Name = None,
     base_url: role.Url = None,
@@ -81,10 +87,19 @@ def run(
     workers: Annotated[
         int | None, typer.Option(metavar="N", help="Processes that play trials.  [default: as many as pay]")
     ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Play on this Dask cluster. Or its scheduler file.")
+    ] = None,
+    send_env: Annotated[
+        list[str] | None, typer.Option(metavar="VARIABLE", help="Send it to the cluster. Repeatable.")
+    ] = None,
+    shared_files: Annotated[
+        bool, typer.Option("--shared-files", help="The cluster sees the suite at the same path.")
+    ] = False,
 ) -> None:
     """Run an agent many times on each task. Repeat the command to resume.
 
-    The user and the judge default to --model; with a scripted agent and no model, to `scripted` and `none`.
+    The user and the judge default to --model; with --agent and no model, to `scripted` and `none`.
     """
     from statebox.cli.reports import print_report
     from statebox.episode.episode import Limits
@@ -103,6 +118,7 @@ def run(
             ),
             models=models,
             agent=agent,
+            agent_command=agent_command,
             n=repeats,
             out=out,
             tasks=task or (),
@@ -116,6 +132,9 @@ def run(
             max_cost=max_cost,
             concurrency=concurrency,
             workers=workers,
+            scheduler=scheduler,
+            send_env=send_env or (),
+            shared_files=shared_files,
             progress=True,
         )
     if result.stopped:

@@ -12,11 +12,13 @@ from msgspec import Struct
 from statebox.episode.agents import SCRIPTED_AGENTS
 from statebox.episode.suite import Suite
 from statebox.episode.trial import Role
+from statebox.episode.turn import AgentFunction
 from statebox.errors import InputError, did_you_mean
 from statebox.models.address import address_of, describe, is_loopback
 from statebox.models.chat import ChatModel
 from statebox.models.connect import connect
 from statebox.models.settings import Model
+from statebox.runs.agent_source import AgentSource, given_agent, named_agent, names_a_function
 from statebox.runs.info import Player
 from statebox.runs.wording import some
 
@@ -32,8 +34,8 @@ _OF_THE_MODEL = ("params", "price", "requests_per_minute", "tokens_per_minute")
 
 
 class Cast(Struct, frozen=True):
-    agent: Model | str
-    """A model, or a built-in agent's name."""
+    agent: Model | str | AgentSource
+    """A model, a built-in agent's name, or the user's own agent."""
     user: Model | None
     """None is the scripted user."""
     judge: Model | None
@@ -42,10 +44,15 @@ class Cast(Struct, frozen=True):
         roles: dict[Role, object] = {"agent": self.agent, "user": self.user, "judge": self.judge}
         return {role: model for role, model in roles.items() if isinstance(model, Model)}
 
+    def is_rate_limited(self) -> bool:
+        return any(model.requests_per_minute or model.tokens_per_minute for model in self.models().values())
+
     def players(self) -> dict[Role, Player]:
         players: dict[Role, Player] = {"user": Player("scripted", scripted=True)}
         if isinstance(self.agent, str):
             players["agent"] = Player(self.agent, scripted=True)
+        elif isinstance(self.agent, AgentSource):
+            players["agent"] = self.agent.player
         return players | {role: player_of(model) for role, model in self.models().items()}
 
 
@@ -56,11 +63,20 @@ def player_of(model: Model) -> Player:
     )
 
 
-def choose_cast(agent: str | None, settings: Mapping[Role, Settings], state_only: bool) -> Cast:
-    if agent is not None and agent not in SCRIPTED_AGENTS:
-        raise InputError(f"There is no built-in agent {agent!r}. {did_you_mean(agent, SCRIPTED_AGENTS)}")
+def choose_cast(
+    agent: str | AgentFunction | AgentSource | None, settings: Mapping[Role, Settings], state_only: bool
+) -> Cast:
+    if not isinstance(agent, str | AgentSource | None):
+        agent = given_agent(agent)
+    elif isinstance(agent, str) and names_a_function(agent):
+        agent = named_agent(agent)
+    elif isinstance(agent, str) and agent not in SCRIPTED_AGENTS:
+        raise InputError(
+            f"There is no built-in agent {agent!r}. {did_you_mean(agent, SCRIPTED_AGENTS)} "
+            "Name your own as module:name or file.py:name."
+        )
     if (player := agent or choose_model("agent", settings)) is None:
-        raise InputError("Name the agent: --model NAME, or --agent reference, sloppy or idle.")
+        raise InputError("Name the agent: --model NAME, or --agent reference, sloppy, idle or module:name.")
     return Cast(
         player, choose_model("user", settings), None if state_only else choose_model("judge", settings)
     )

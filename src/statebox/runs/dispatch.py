@@ -17,7 +17,7 @@ class Dispatcher:
     def __init__(
         self,
         ledger: Ledger,
-        performer: Performer,
+        performer: Performer | None,
         briefing: Briefing,
         concurrency: int,
         growth: Growth | None,
@@ -27,12 +27,12 @@ class Dispatcher:
         self._concurrency = concurrency
         self._growth = growth
         self._news: asyncio.Queue[News] = asyncio.Queue()
-        self._lanes: list[Lane] = [LocalLane(performer, self._news)]
+        self._lanes: list[Lane] = [LocalLane(performer, self._news)] if performer else []
 
     async def play_all(self, progress: Progress) -> None:
         ticking = asyncio.create_task(self._tick())
         try:
-            if self._ledger.schedule.waiting:
+            if self._ledger.schedule.waiting and self._lanes:
                 await self._grow_to(self._briefing.processes, progress)
             while self._fill():
                 await self._hear(await self._news.get(), progress)
@@ -44,8 +44,11 @@ class Dispatcher:
                     await self._grow_to(wanted, progress)
         finally:
             ticking.cancel()
-            await asyncio.gather(*(lane.close() for lane in self._lanes))
-            self._store_the_rest()
+            await self._close()
+
+    async def _close(self) -> None:
+        await asyncio.gather(*(lane.close() for lane in self._lanes))
+        self._store_the_rest()
 
     def _fill(self) -> bool:
         """Start what may start, each worker's share first, and say whether any trial is live."""

@@ -4,6 +4,7 @@ import asyncio
 import pickle
 import struct
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, Protocol, cast
 
@@ -56,6 +57,21 @@ def frame(message: Any) -> bytes:
     return FRAME_LENGTH.pack(len(body)) + body
 
 
+def unframed(received: bytearray) -> Iterator[Any]:
+    """Take each whole message off the front."""
+    while len(received) >= FRAME_LENGTH.size:
+        end = FRAME_LENGTH.size + FRAME_LENGTH.unpack_from(received)[0]
+        if len(received) < end:
+            return
+        message = pickle.loads(received[FRAME_LENGTH.size : end])
+        del received[:end]
+        yield message
+
+
+def worker_command() -> list[str]:
+    return [sys.executable, "-c", _BOOT, *map(str, sys.path)]
+
+
 class LocalLane:
     ready = True
 
@@ -97,10 +113,7 @@ class WorkerLane(asyncio.SubprocessProtocol):
         # In a session of its own it misses the terminal's Ctrl-C, and is stopped in good order from here.
         self._process, _ = await asyncio.get_running_loop().subprocess_exec(
             lambda: self,
-            sys.executable,
-            "-c",
-            _BOOT,
-            *map(str, sys.path),
+            *worker_command(),
             stderr=None,
             start_new_session=True,
         )
@@ -112,16 +125,12 @@ class WorkerLane(asyncio.SubprocessProtocol):
             self._input.write(frame((task, repeat)))
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
-        received = self._received
-        received += data
-        while len(received) >= FRAME_LENGTH.size:
-            end = FRAME_LENGTH.size + FRAME_LENGTH.unpack_from(received)[0]
-            if len(received) < end:
-                return
-            message = pickle.loads(received[FRAME_LENGTH.size : end])
-            del received[:end]
-            self.ready = True  # Its first message, None, says just that.
-            self._news.put_nowait(None if message is None else Finished(self, message))
+        self._received += data
+        for message in unframed(self._received):
+            # A worker's trials go to other processes, and this one meets any lasting fault itself.
+            if not isinstance(message, Exception):
+                self.ready = True  # Its first message, None, says just that.
+                self._news.put_nowait(None if message is None else Finished(self, message))
 
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
         if fd == 1:

@@ -8,6 +8,7 @@ from statebox.episode.faults import FaultySandbox
 from statebox.episode.play import play
 from statebox.episode.suite import Suite
 from statebox.episode.users import ModelUser, ScriptedUser
+from statebox.runs.agent_source import AgentSource
 from statebox.runs.cast import Clients
 from statebox.runs.judgements import RememberingJudge, pack_judged
 from statebox.runs.plan import Plan
@@ -19,6 +20,7 @@ class Performer:
         self._suite = suite
         self._plan = plan
         self._clients = clients
+        self._own = plan.cast.agent.load() if isinstance(plan.cast.agent, AgentSource) else None
 
     async def play(self, task_id: str, repeat: int) -> PackedTrial:
         plan, clients, task = self._plan, self._clients, self._suite.tasks[task_id]
@@ -36,7 +38,11 @@ class Performer:
             state_only=plan.state_only,
             wrap=faulty,
         )
-        if isinstance(plan.cast.agent, str):
+        if self._own is not None:
+            from statebox.episode.own_agent import OwnAgent
+
+            trial = await OwnAgent(episode, self._own).play()
+        elif isinstance(plan.cast.agent, str):
             trial = await play(episode, scripted_agent(plan.cast.agent, task, plan.seed, repeat))
         else:
             trial = await play(episode, ModelAgent(clients["agent"]))

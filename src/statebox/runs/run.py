@@ -14,11 +14,14 @@ from statebox.episode.blocking import wait_for
 from statebox.episode.episode import Limits
 from statebox.episode.faults import KINDS, Faults
 from statebox.episode.suite import Suite
+from statebox.episode.turn import AgentFunction
 from statebox.errors import InputError
 from statebox.models.chat import ChatModel
 from statebox.models.prices import has_price
+from statebox.runs.agent_source import AgentSource, command_agent
 from statebox.runs.bands import FEWEST_TRIALS
 from statebox.runs.cast import ModelChoice, choose_cast, connected, gather_settings, require_judge
+from statebox.runs.cluster.settings import Cluster, chosen_cluster
 from statebox.runs.concurrent import MOST_LIVE, closed_after
 from statebox.runs.dispatch import Dispatcher
 from statebox.runs.file import RunFile
@@ -56,13 +59,15 @@ class _Pace(Struct, frozen=True):
     growth: Growth | None
     max_cost: float | None
     progress: bool
+    cluster: Cluster | None
 
 
 def run(
     suite: str | PathLike[str],
     *,
     model: ModelChoice = None,
-    agent: str | None = None,
+    agent: str | AgentFunction | None = None,
+    agent_command: str | Sequence[str] | None = None,
     n: int = 20,
     out: str | PathLike[str] = "run.db",
     base_url: str | None = None,
@@ -80,12 +85,16 @@ def run(
     max_cost: float | None = None,
     concurrency: int = 32,
     workers: int | None = None,
+    scheduler: str | PathLike[str] | None = None,
+    send_env: Sequence[str] = (),
+    shared_files: bool = False,
     progress: bool = False,
     client: ChatModel | None = None,
 ) -> RunResult:
     """Play each task `n` times and store the trials in `out`, going on from those that it holds.
 
     A model is a name, a `Model`, or a dict of some of its fields. `models` is a file of such settings.
+    An `agent` is a built-in one, `module:name`, or a function from a `Turn` to its reply.
     A `client` plays the agent in this process, under the name of `model`.
     The other arguments are the options of `statebox run`. Raises InputError for what must be mended.
     """
@@ -94,10 +103,18 @@ def run(
     require_count("--workers", 1 if workers is None else workers, _MOST_PROCESSES)
     if probe and (stop_early or n < FEWEST_TRIALS):
         raise InputError(f"--probe needs -n {FEWEST_TRIALS} or more, and cannot go with --stop-early.")
-    workers = 1 if client else workers
+    if agent is not None and agent_command is not None:
+        raise InputError("Give --agent or --agent-command, not both.")
+    cluster = chosen_cluster(scheduler, _listed(send_env), shared_files, workers)
+    if (callable(agent) and (workers or 1) > 1) or (cluster and (client or callable(agent))):
+        raise InputError("No other process can have this agent. Name a function as module:name instead.")
+    workers = 1 if client or cluster or callable(agent) else workers
+    player: str | AgentFunction | AgentSource | None = agent
+    if agent_command is not None:
+        player = command_agent(agent_command)
     settings = gather_settings({"agent": model, "user": user_model, "judge": judge_model}, models, base_url)
     plan = Plan(
-        cast=choose_cast(agent, settings, state_only),
+        cast=choose_cast(player, settings, state_only),
         select=_listed(tasks),
         limits=_checked(limits or Limits()),
         seed=seed,
@@ -109,11 +126,11 @@ def run(
     began = time.monotonic()
     loaded = load_suite(suite, plan.select)
     # A run under a rate limit waits for its model, and splitting the limit would only slow it.
-    limited = any(m.requests_per_minute or m.tokens_per_minute for m in plan.cast.models().values())
+    limited = plan.cast.is_rate_limited()
     growth = (
         None if workers or limited else Growth(min(usable_cores(), concurrency), time.monotonic() - began)
     )
-    pace = _Pace(concurrency, min(workers or 1, concurrency), growth, max_cost, progress)
+    pace = _Pace(concurrency, min(workers or 1, concurrency), growth, max_cost, progress, cluster)
     info = msgspec.structs.replace(plan.describe(loaded, n, stop_early), probe=probe)
     briefing = Briefing(fspath(suite), info.tasks, plan, pace.processes)
     return wait_for(_run(loaded, briefing, info, Path(out).expanduser(), pace, client))
@@ -129,7 +146,7 @@ async def _run(
             try:
                 resume(file, info)
                 ledger = Ledger(file, order, pace.max_cost)
-                if ledger.schedule.waiting:
+                if ledger.schedule.waiting and not pace.cluster:
                     await suite.prepare()
                 if ledger.may_spend and await finish_grading(
                     file, suite, clients.get("judge"), pace.concurrency
@@ -137,9 +154,15 @@ async def _run(
                     ledger = Ledger(file, order, pace.max_cost)
                 performer = Performer(suite, plan, {**clients, "agent": client} if client else clients)
                 with Progress(ledger.tally, pace.progress) as progress:
-                    await Dispatcher(ledger, performer, briefing, pace.concurrency, pace.growth).play_all(
-                        progress
-                    )
+                    if pace.cluster is None:
+                        dispatcher = Dispatcher(ledger, performer, briefing, pace.concurrency, pace.growth)
+                        await dispatcher.play_all(progress)
+                    elif ledger.schedule.waiting:
+                        from statebox.runs.cluster.dispatch import play_on_cluster
+                        from statebox.runs.cluster.parcel import pack_parcel
+
+                        parcel = pack_parcel(suite, briefing, pace.cluster, path)
+                        await play_on_cluster(pace.cluster, parcel, ledger, pace.concurrency, progress)
             finally:
                 file.discard_if_empty()
     return RunResult(path, ledger.complete, ledger.why_stopped())

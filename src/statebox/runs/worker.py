@@ -11,7 +11,7 @@ from contextlib import redirect_stderr, suppress
 from threading import Thread
 from typing import Any, BinaryIO
 
-from statebox.errors import StateboxError
+from statebox.errors import InputError, StateboxError
 from statebox.runs.cast import connected
 from statebox.runs.concurrent import closed_after
 from statebox.runs.lanes import FRAME_LENGTH, Briefing, Finished, LocalLane, News, frame
@@ -28,9 +28,12 @@ def main() -> None:
     orders, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    # The parent gives a lost worker's trials to other processes, and meets any lasting fault itself.
-    with suppress(asyncio.CancelledError, StateboxError, OSError):
-        asyncio.run(_serve(_messages(orders), answers))
+    with suppress(asyncio.CancelledError, OSError):
+        try:
+            asyncio.run(_serve(_messages(orders), answers))
+        except StateboxError as error:
+            answers.write(frame((InputError if isinstance(error, InputError) else StateboxError)(str(error))))
+            answers.flush()
     os._exit(0)
 
 
@@ -60,8 +63,8 @@ async def _serve(orders: Iterator[Any], answers: BinaryIO) -> None:
         suite = load_suite(briefing.suite_path, briefing.plan.select)
     news: asyncio.Queue[News] = asyncio.Queue()
     async with closed_after(suite):
-        if describe_tasks(suite) != briefing.tasks:
-            return  # The suite was edited after the run began.
+        if set(describe_tasks(suite)) != set(briefing.tasks):
+            raise InputError(f"{briefing.suite_path} loads with other tasks, rows or tools than the run's.")
         await suite.prepare()
         async with connected(briefing.plan.cast.models(), briefing.processes) as clients:
             lane = LocalLane(Performer(suite, briefing.plan, clients), news)

@@ -1,0 +1,1 @@
+"""Playing a run's trials on the workers of a Dask cluster."""

@@ -1,0 +1,37 @@
+"""The options that choose a cluster."""
+
+import os
+from os import PathLike, fspath
+
+from msgspec import Struct
+
+from statebox.errors import InputError
+
+
+class Cluster(Struct, frozen=True):
+    scheduler: str
+    variables: tuple[str, ...] = ()
+    """Names of environment variables to send along."""
+    shared_files: bool = False
+    """The workers see the suite and the agent at the same paths, so neither is sent."""
+
+
+def chosen_cluster(
+    scheduler: str | PathLike[str] | None, variables: tuple[str, ...], shared_files: bool, workers: int | None
+) -> Cluster | None:
+    if scheduler is None:
+        if variables or shared_files:
+            raise InputError("--send-env and --shared-files are for a cluster. Add --scheduler ADDRESS.")
+        return None
+    from statebox.tasks.sources import require_extra
+
+    if not (address := fspath(scheduler).strip()):  # Dask would start a cluster of its own.
+        raise InputError("--scheduler is empty. Give an address such as tcp://HOST:8786.")
+    if workers:
+        raise InputError("--workers is for one machine. On a cluster, each Dask worker is one process.")
+    if unset := [name for name in variables if name not in os.environ]:
+        # Someone who gives NAME=value, or pastes a key, must not see it in a log.
+        named = unset[0] if unset[0].isidentifier() and unset[0].isupper() else "one of them"
+        raise InputError(f"--send-env takes names of variables that are set here, and {named} is not.")
+    require_extra("dask", "distributed", "--scheduler")
+    return Cluster(address, variables, shared_files)
