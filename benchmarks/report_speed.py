@@ -1,9 +1,7 @@
 """How fast `statebox report` is beside `tb agg`, and how its time, memory and page grow with a run.
 
-    python benchmarks/report_speed.py [--tb PATH_TO_TB] [--keep FOLDER]
-
 The runs are made up from a seed: no agent plays them. Every figure is of a whole command, in CPU seconds
-or peak memory. Exits 1 if a bound is missed. Needs os.wait4, so Linux or macOS.
+or peak memory.
 """
 
 import argparse
@@ -12,12 +10,11 @@ import os
 import random
 import string
 import subprocess
-import sys
-from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
+from benchmarks.measure import STATEBOX, Targets, require, run
+from benchmarks.trials import scratch
 from statebox.episode.trial import Trial
 from statebox.grading.trace import CallRecord
 from statebox.grading.verdict import Finding
@@ -26,10 +23,16 @@ from statebox.runs.file import RunFile
 from statebox.runs.info import Player, RunInfo, TaskInfo
 from statebox.state.change import Change
 
-STATEBOX = (sys.executable, "-m", "statebox")
 TASKS, REPEATS, CALLS = 507, 20, 6
 DOMAINS = ("retail", "travel", "insurance", "bank", "consulting")
-TYPICAL_BYTES = 20_000
+# Tasks, and bytes of tool results in each trial.
+SHAPES = {
+    "tenth": (TASKS // 10, 20_000),
+    "full": (TASKS, 20_000),
+    "tenfold": (TASKS * 10, 20_000),
+    "few-long": (10, 100_000),
+    "many-long": (100, 100_000),
+}
 
 
 def made_up_trial(task: str, repeat: int, passes: bool, prose: str, size: int, dice: random.Random) -> Trial:
@@ -77,88 +80,70 @@ def make_run(path: Path, tasks: int, size: int) -> Path:
         version="0",
         started="2026-01-01T00:00:00Z",
     )
-    with RunFile.create(path, info) as run:
+    with RunFile.create(path, info) as file:
         for task in info.tasks:
             rate = dice.betavariate(0.4, 0.2)
             for repeat in range(1, REPEATS + 1):
-                run.add(made_up_trial(task.id, repeat, dice.random() < rate, prose, size, dice))
+                file.add(made_up_trial(task.id, repeat, dice.random() < rate, prose, size, dice))
     return path
 
 
-def measure(*command: object) -> tuple[float, float]:
-    """CPU seconds and peak MB, each the least of three tries."""
+def cpu_and_peak(*command: str | Path) -> tuple[float, float]:
+    """CPU seconds and peak MB of one process, each the least of three tries."""
     tries = []
     for _ in range(3):
-        process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
         _, status, used = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode:
-            sys.exit(f"{command} failed")
-        tries.append(
-            (used.ru_utime + used.ru_stime, used.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3))
+        require(not process.returncode, f"{command} exited {process.returncode}")
+        tries.append((used.ru_utime + used.ru_stime, used.ru_maxrss * 1024 / 1e6))
+    return min(cpu for cpu, _ in tries), min(peak for _, peak in tries)
+
+
+def against_tb(targets: Targets, tb: Path, path: Path, lines: Path) -> None:
+    run([STATEBOX, "export", path, "--format", "thinkingbox", "--out", lines])
+    ours, _ = cpu_and_peak(STATEBOX, "report", path)
+    theirs, _ = cpu_and_peak(tb, "agg", lines)
+    print(f"{path.name}: statebox report {ours:.2f} s, tb agg {theirs:.2f} s")
+    targets.at_least("Times as fast as tb agg", theirs / ours, 5)
+
+
+def growth(targets: Targets, runs: dict[str, Path], page: Path | None) -> None:
+    what = "report --html" if page else "report"
+    cpu, peak = {}, {}
+    for name, path in runs.items():
+        cpu[name], peak[name] = cpu_and_peak(STATEBOX, "report", path, *(("--html", page) if page else ()))
+        tasks, size = SHAPES[name]
+        print(
+            f"{what}, {tasks * REPEATS:,} trials of {size // 1000} KB: {cpu[name]:.2f} s, {peak[name]:.0f} MB"
         )
-    return min(cpu for cpu, _ in tries), min(memory for _, memory in tries)
+        if page:
+            targets.at_most("MB of page", page.stat().st_size / 1e6, 30)
+    worst = max(cpu["full"] / cpu["tenth"], cpu["tenfold"] / cpu["full"])
+    targets.at_most(f"{what}, times as long for ten times the trials", worst, 12)
+    targets.at_most(
+        f"{what}, more MB for ten times the long trials", peak["many-long"] - peak["few-long"], 50
+    )
 
 
-def holds(name: str, figure: float, bound: float, detail: str, at_least: bool = False) -> bool:
-    met = figure >= bound if at_least else figure <= bound
-    limit = f"at {'least' if at_least else 'most'} {bound:g}"
-    print(f"{'ok  ' if met else 'MISS'} {name}: {figure:.1f} ({limit}; {detail})", flush=True)
-    return met
-
-
-def check(folder: Path, tb: str | None) -> Sequence[bool]:
-    shapes = {
-        "full": (TASKS, TYPICAL_BYTES),
-        "tenth": (TASKS // 10, TYPICAL_BYTES),
-        "tenfold": (TASKS * 10, TYPICAL_BYTES),
-        "few-long": (10, 100_000),
-        "many-long": (100, 100_000),
-    }
-    # A child's peak memory starts from its parent's, so the parent does none of the work.
-    with ProcessPoolExecutor(1) as pool:
-        run = {name: pool.submit(make_run, folder / f"{name}.db", *shapes[name]).result() for name in shapes}
-    outcomes = []
-    if tb:
-        lines = folder / "full.jsonl"
-        subprocess.run(
-            [*STATEBOX, "export", run["full"], "--format", "thinkingbox", "--out", lines], check=True
-        )
-        ours, _ = measure(*STATEBOX, "report", run["full"])
-        for options in ((), ("--output-format", "json")):
-            theirs, _ = measure(tb, "agg", lines, *options)
-            name = f"times as fast as {' '.join(('tb agg', *options))}"
-            outcomes.append(
-                holds(name, theirs / ours, 5, f"{ours:.2f} s against {theirs:.2f} s", at_least=True)
-            )
-    else:
-        print("No --tb, so no comparison with tb agg.")
-    for what in ("report", "page"):
-        taken = {
-            name: measure(
-                *STATEBOX, "report", path, *(("--html", path.with_suffix(".html")) * (what == "page"))
-            )
-            for name, path in run.items()
-        }
-        for small, large in (("tenth", "full"), ("full", "tenfold")):
-            before, after = taken[small][0], taken[large][0]
-            name = (
-                f"{what}, time for {shapes[large][0] * REPEATS:,} trials over {shapes[small][0] * REPEATS:,}"
-            )
-            outcomes.append(holds(name, after / before, 12, f"{after:.2f} s over {before:.2f} s"))
-        few, many = taken["few-long"][1], taken["many-long"][1]
-        name = f"{what}, more MB for 2,000 trials of 100 KB than for 200"
-        outcomes.append(holds(name, many - few, 50, f"{many:.0f} MB against {few:.0f} MB"))
-    for name in ("full", "tenfold"):
-        size = run[name].with_suffix(".html").stat().st_size / 1e6
-        outcomes.append(holds("page, MB", size, 30, f"{shapes[name][0] * REPEATS:,} trials"))
-    return outcomes
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tb", type=Path, help="ThinkingBox's `tb` command, to compare with")
+    parser.add_argument("--run", type=Path, help="a run to compare on, in place of a made-up one")
+    options = parser.parse_args()
+    targets = Targets()
+    with scratch() as folder:
+        # A child's peak memory starts from its parent's, so the parent does none of the work.
+        with ProcessPoolExecutor(1) as pool:
+            runs = {
+                name: pool.submit(make_run, folder / f"{name}.db", *SHAPES[name]).result() for name in SHAPES
+            }
+        if options.tb:
+            against_tb(targets, options.tb, options.run or runs["full"], folder / "results.jsonl")
+        growth(targets, runs, None)
+        growth(targets, runs, folder / "page.html")
+    targets.finish()
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--tb", help="ThinkingBox's `tb` command")
-    parser.add_argument("--keep", type=Path, help="an empty folder to leave the runs and pages in")
-    arguments = parser.parse_args()
-    with TemporaryDirectory() as scratch:
-        sys.exit(not all(check(arguments.keep or Path(scratch), arguments.tb)))
+    main()

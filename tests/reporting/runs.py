@@ -1,7 +1,6 @@
 """Small run files, written through the run file's own API."""
 
 import json
-from pathlib import Path
 
 from msgspec.structs import replace
 from typer.testing import CliRunner
@@ -15,7 +14,6 @@ from statebox.runs.file import RunFile
 from statebox.runs.info import Player, RunInfo, TaskInfo
 from statebox.state.change import Change
 
-SHOP = Path(__file__).parents[2] / "examples" / "shop"
 SCRIPTED = {"agent": Player("sloppy", scripted=True), "user": Player("scripted", scripted=True)}
 MODELS = {"agent": Player("big-model"), "user": Player("small-model")}
 # What a model might write to break out of a terminal, a page, an XML file or a Markdown table.

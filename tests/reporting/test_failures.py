@@ -4,7 +4,8 @@ import statebox
 from statebox.grading.trace import CallRecord
 from statebox.grading.verdict import Finding
 from statebox.state.change import Change
-from tests.reporting.runs import SHOP, WRONG_AMOUNT, conversation, trial, trials, write
+from tests.reporting.runs import WRONG_AMOUNT, conversation, trial, trials, write
+from tests.shop import SHOP
 
 LOOK, WRITE = CallRecord("get_order"), CallRecord("refund", changes=1)
 REFUSED, NOT_FOUND = CallRecord("refund", "error"), CallRecord("get_order", "empty")

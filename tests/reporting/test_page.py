@@ -11,7 +11,8 @@ import statebox
 from statebox.models.chat import Message, Usage
 from statebox.reporting.page import document
 from statebox.runs.info import TaskInfo
-from tests.reporting.runs import MODELS, SHOP, command, hostile_run, run_of, trial, trials, write
+from tests.reporting.runs import MODELS, command, hostile_run, run_of, trial, trials, write
+from tests.shop import SHOP
 
 OUTCOMES = {"steady": "PPP", "flaky": "PFP", "broken": "FFF"}
 TASKS = (TaskInfo("steady", "retail"), TaskInfo("flaky", "travel", ("money",)), TaskInfo("broken", "travel"))

@@ -2,7 +2,7 @@ import subprocess
 import sys
 
 import statebox
-from tests.reporting.runs import SHOP
+from tests.shop import SHOP
 
 
 def pytest_in(folder, *arguments, suite=SHOP):

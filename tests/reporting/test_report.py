@@ -11,7 +11,8 @@ from statebox.grading.trace import CallRecord
 from statebox.models.chat import Message, Usage
 from statebox.runs.file import RunFile
 from statebox.runs.info import Player, TaskInfo
-from tests.reporting.runs import MODELS, SHOP, command, run_of, trial, trials, write
+from tests.reporting.runs import MODELS, command, run_of, trial, trials, write
+from tests.shop import SHOP
 
 SCORES = (
     "dependable",

@@ -32,7 +32,8 @@ def percent(share: float | None, digits: int = 1) -> str:
 
 
 def span(interval: Interval) -> str:
-    return f"{interval[0] * 100:.0f}-{interval[1] * 100:.0f}"
+    """In whole percents, never rounded to the certainty of 0-0 or 100-100."""
+    return f"{min(interval[0] * 100, 99):.0f}-{max(interval[1] * 100, 1):.0f}"
 
 
 def estimate(values: Mapping[int, float] | None, intervals: Mapping[int, Interval] | None, k: int) -> str:
