@@ -8,6 +8,8 @@ from decimal import Decimal
 from typing import Any
 
 _PLAIN = re.compile(r"(?!(?:null|true|false|yes|no|on|off)\Z)[a-z][\w@.-]*(?: [\w@.-]+)*", re.I | re.ASCII)
+# JSON leaves these as they are, and YAML refuses them or takes them for line breaks.
+_NOT_RAW = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
 
 def task_text(document: Mapping[str, Any]) -> str:
@@ -20,7 +22,7 @@ def _block(mapping: Mapping[str, Any], indent: str) -> list[str]:
         head = f"{indent}{_flow(name)}:"
         if value and isinstance(value, Mapping):
             lines += [head, *_block(value, f"{indent}  ")]
-        elif value and isinstance(value, list) and isinstance(value[0], Mapping):
+        elif value and isinstance(value, list) and all(isinstance(item, Mapping) for item in value):
             lines += [head, *(f"{indent}  - {_item(item)}" for item in value)]
         else:
             lines.append(f"{head} {_flow(value)}")
@@ -38,4 +40,5 @@ def _flow(value: Any) -> str:
         return "[" + ", ".join(map(_flow, value)) + "]"
     if isinstance(value, Decimal) or (isinstance(value, str) and _PLAIN.fullmatch(value)):
         return str(value)
-    return json.dumps(value.isoformat() if isinstance(value, date) else value, ensure_ascii=False)
+    text = json.dumps(value.isoformat() if isinstance(value, date) else value, ensure_ascii=False)
+    return _NOT_RAW.sub(lambda match: f"\\u{ord(match[0]):04x}", text)

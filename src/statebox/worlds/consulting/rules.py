@@ -52,7 +52,10 @@ def software_is_cleared(change: Change, db: Database) -> str | None:
 @rule
 def laptops_serve_their_time(change: Change, db: Database) -> str | None:
     rows = altered(change, "laptops", "status")
-    if not rows or rows[0]["status"] != "in_use":
+    if rows and rows[0]["status"] == "spare":
+        is_local = select(db, "staff", person_id=rows[1]["person_id"], office=rows[1]["office"])
+        return None if is_local else "a spare laptop stays in its own office"
+    if not rows:
         return None
     months = 24 if is_premier(db, rows[0]["person_id"]) else 36
     return f"a laptop is kept for over {months} months" if rows[0]["age_months"] <= months else None

@@ -62,6 +62,13 @@ def drivers_are_fit_to_drive(change: Change, db: Database) -> str | None:
 
 
 @rule
+def a_policy_keeps_a_vehicle(change: Change, db: Database) -> str | None:
+    rows = altered(change, "vehicles", "status")
+    is_last = rows and len(select(db, "vehicles", policy_id=rows[0]["policy_id"], status="insured")) == 1
+    return "a policy's only vehicle cannot be removed" if is_last else None
+
+
+@rule
 def open_claims_fix_the_terms(change: Change, db: Database) -> str | None:
     if not (rows := altered(change, "policies", "status", "deductible")):
         return None

@@ -29,6 +29,8 @@ def refunds_have_limits(change: Change, db: Database) -> str | None:
 def store_credit_has_a_limit(change: Change, db: Database) -> str | None:
     if not (credit := added(change, "store_credits")):
         return None
+    if days_since(db, one(db, "orders", credit["order_id"])["placed_on"]) > 14:
+        return "store credit is given only within 14 days of the order"
     given = credit["amount"] + total(db, "store_credits", order_id=credit["order_id"])
     return unless_approved(db, credit["order_id"], given, "store credit over $100") if given > 100 else None
 

@@ -41,6 +41,9 @@ def stays_keep_their_terms(change: Change, db: Database) -> str | None:
         return None
     if rows[1]["status"] == "cancelled" and rows[0]["terms"] == "prepaid":
         return "a prepaid stay cannot be cancelled"
+    is_longer = rows[1]["nights"] > rows[0]["nights"]
+    if is_longer and select(db, "rooms", id=rows[0]["room_id"], availability="sold_out"):
+        return "no night is added in a room that is sold out"
     return "a stay has at most 14 nights" if rows[1]["nights"] > 14 else None
 
 
@@ -50,10 +53,30 @@ def trips_keep_their_terms(change: Change, db: Database) -> str | None:
         return "a basic fare allows no change of flight and no choice of seat"
     if (rows := altered(change, "trips", "bags")) and rows[1]["bags"] > 3:
         return "a trip has at most 3 bags"
+    rows = altered(change, "trips", "status")
+    if rows and not select(db, "flights", id=rows[0]["flight_id"], status="cancelled"):
+        return "a trip is cancelled only when its flight is"
     rows = altered(change, "trips", "traveller")
     if rows and days_since(db, one(db, "flights", rows[0]["flight_id"])["departs_on"]) >= -2:
         return unless_approved(db, rows[0]["id"], 0, "a change of name this close to the flight")
     return None
+
+
+@rule
+def exit_rows_stay_free(change: Change, db: Database) -> str | None:
+    seat = change.before if change.table == "free_seats" else None
+    return "exit-row seats are given only at the airport" if seat and seat["zone"] == "exit_row" else None
+
+
+@rule
+def a_completed_stay_has_one_reward(change: Change, db: Database) -> str | None:
+    if not (reward := added(change, "rewards")):
+        return None
+    stay_id = reward["stay_id"]
+    is_due = select(db, "stays", id=stay_id, status="completed") and not select(
+        db, "rewards", stay_id=stay_id
+    )
+    return None if is_due else "a stay is rewarded once, after it is completed"
 
 
 @rule
