@@ -67,8 +67,10 @@ class Suite(Protocol):
 
     name: str
     path: Path
-    tasks: Mapping[str, Task]
     provenance: Provenance
+
+    @property
+    def tasks(self) -> Mapping[str, Task]: ...
 
     async def prepare(self) -> None:
         """Do slow set-up before any model call, and raise InputError if the suite cannot run."""

@@ -24,6 +24,7 @@ _LIMITS = {
     "turn_limit": "the conversation ran out of turns",
     "token_limit": "the agent ran out of output tokens",
     "context_limit": "the conversation outgrew the agent's context",
+    "agent_crashed": "the agent crashed",
 }
 _MOST_CHANGES_SHOWN = 500
 

@@ -14,6 +14,7 @@ Stop = Literal[
     "turn_limit",
     "token_limit",
     "context_limit",
+    "agent_crashed",
     "time_limit",
     "error",
 ]
