@@ -16,6 +16,7 @@ from statebox.cli import model_options as role
 from statebox.terminal import printable
 
 if TYPE_CHECKING:
+    from statebox.episode.episode import Limits
     from statebox.grading.verdict import Finding
     from statebox.runs.replay import Replayed
 
@@ -25,6 +26,11 @@ Suite = Annotated[Path, typer.Argument(metavar="SUITE", help="A suite, built-in 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 StateOnly = Annotated[bool, typer.Option("--state-only", help="Grade the database alone, and no reply.")]
 Concurrency = Annotated[int, typer.Option(metavar="N", help="Trials at once.")]
+Tasks = Annotated[list[str] | None, typer.Option(metavar="PATTERN", help="Only these. Repeatable.")]
+MaxSteps = Annotated[int | None, typer.Option(metavar="N", help="Agent's messages in a trial.")]
+MaxTurns = Annotated[int | None, typer.Option(metavar="N", help="User's replies in a trial.")]
+TrialSeconds = Annotated[float | None, typer.Option(metavar="S", help="Time for a trial.")]
+ToolSeconds = Annotated[float | None, typer.Option(metavar="S", help="Time for a tool call.")]
 
 
 @commands.command()
@@ -32,7 +38,7 @@ def run(
     suite: Suite,
     out: Annotated[Path, typer.Option("--out", "-o", metavar="RUN", help="The run file.")] = Path("run.db"),
     repeats: Annotated[int, typer.Option("--repeats", "-n", metavar="N", help="Trials of each task.")] = 20,
-    task: Annotated[list[str] | None, typer.Option(metavar="PATTERN", help="Only these. Repeatable.")] = None,
+    task: Tasks = None,
     agent: Annotated[
         str | None,
         typer.Option(
@@ -79,10 +85,10 @@ def run(
         typer.Option(metavar="KIND", help="timeout, transient, empty, lost_reply. Repeatable."),
     ] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="For the sloppy agent and for faults.")] = 0,
-    max_steps: Annotated[int | None, typer.Option(metavar="N", help="Agent's messages in a trial.")] = None,
-    max_turns: Annotated[int | None, typer.Option(metavar="N", help="User's replies in a trial.")] = None,
-    trial_seconds: Annotated[float | None, typer.Option(metavar="S", help="Time for a trial.")] = None,
-    tool_seconds: Annotated[float | None, typer.Option(metavar="S", help="Time for a tool call.")] = None,
+    max_steps: MaxSteps = None,
+    max_turns: MaxTurns = None,
+    trial_seconds: TrialSeconds = None,
+    tool_seconds: ToolSeconds = None,
     concurrency: Concurrency = 32,
     workers: Annotated[
         int | None, typer.Option(metavar="N", help="Processes that play trials.  [default: as many as pay]")
@@ -102,13 +108,11 @@ def run(
     The user and the judge default to --model; with --agent and no model, to `scripted` and `none`.
     """
     from statebox.cli.reports import print_report
-    from statebox.episode.episode import Limits
     from statebox.runs.run import run
     from statebox.training.run_local import run_local
 
     rates = {"requests_per_minute": requests_per_minute, "tokens_per_minute": tokens_per_minute}
-    seconds = {"trial_seconds": trial_seconds, "tool_seconds": tool_seconds}
-    with _working("Finished trials are kept. Repeat the command to go on."):
+    with working("Finished trials are kept. Repeat the command to go on."):
         result = (run_local if local else run)(
             suite,
             model=role.settings(model, base_url, api_key_env, param, price, **rates),
@@ -123,7 +127,7 @@ def run(
             out=out,
             tasks=task or (),
             seed=seed,
-            limits=Limits(max_steps, max_turns, **{name: s for name, s in seconds.items() if s is not None}),
+            limits=limits_of(max_steps, max_turns, trial_seconds, tool_seconds),
             state_only=state_only,
             faults=faults,
             fault_kinds=[kind.strip() for kinds in fault_kind or () for kind in kinds.split(",")],
@@ -166,14 +170,14 @@ def replay(
 
     def show(result: "Replayed") -> None:
         if as_json:
-            print(_as_json(result), file=results)
+            print(json_line(result), file=results)
         else:
             official = f" (official: {result.official})" if result.official else ""
             heading = f"line {result.line}  {result.task}  {result.verdict}{official}"
             print(_verdict_text(heading, result.findings, result.error), file=results)
 
     judge = role.settings(judge_model, judge_base_url, judge_api_key_env, judge_param)
-    with _working("") as results:
+    with working("") as results:
         graded = replay(
             suite,
             trials,
@@ -208,7 +212,7 @@ def regrade(
     from statebox.runs.regrade import regrade
 
     judge = role.settings(judge_model, judge_base_url, judge_api_key_env, judge_param)
-    with _working("Nothing was written."):
+    with working("Nothing was written."):
         result = regrade(
             run,
             out,
@@ -221,7 +225,7 @@ def regrade(
     if result.judge_left_out:
         typer.echo("The original had a judge. Its findings are left out of the new run.", err=True)
     if as_json:
-        typer.echo(_as_json(result))
+        typer.echo(json_line(result))
     else:
         for move in result.moved:
             official = (
@@ -235,12 +239,19 @@ def regrade(
         raise typer.Exit(3)
 
 
+def limits_of(steps: int | None, turns: int | None, trial: float | None, tool: float | None) -> "Limits":
+    from statebox.episode.episode import Limits
+
+    seconds = {"trial_seconds": trial, "tool_seconds": tool}
+    return Limits(steps, turns, **{name: s for name, s in seconds.items() if s is not None})
+
+
 def _verdict_text(heading: str, findings: Sequence["Finding"], error: str | None) -> str:
     lines = [f"{finding.kind}: {finding.message}" for finding in findings] + ([error] if error else [])
     return printable("\n".join([heading, *(indent(line, "    ") for line in lines)]))
 
 
-def _as_json(value: object) -> str:
+def json_line(value: object) -> str:
     """One line, in ASCII, so that no text in it can steer a terminal."""
     import msgspec
 
@@ -248,7 +259,7 @@ def _as_json(value: object) -> str:
 
 
 @contextmanager
-def _working(if_interrupted: str) -> Iterator[TextIO]:
+def working(if_interrupted: str) -> Iterator[TextIO]:
     """Yields standard output. What a suite's own code prints goes to standard error meanwhile."""
     results = sys.stdout
     before = signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))

@@ -27,6 +27,8 @@ class Relay:
     def __init__(self, episode: Episode, idle_seconds: float | None = None) -> None:
         self.episode = episode
         self.is_over = False
+        self.abandoned: str | None = None
+        """Set when the trial ended because no move came in time."""
         self._idle_seconds = idle_seconds
         self._moves: asyncio.Queue[tuple[Move, asyncio.Future[list[Message]]]] = asyncio.Queue()
         self._answer: asyncio.Future[list[Message]] | None = None
@@ -68,7 +70,8 @@ class Relay:
                 async with asyncio.timeout(self._idle_seconds):
                     move, self._answer = await self._moves.get()
             except TimeoutError:
-                raise AbandonedError(f"The episode had no action for {self._idle_seconds:g} s.") from None
+                self.abandoned = f"The episode expired after {self._idle_seconds:g} s with no action."
+                raise TrialError(self.abandoned) from None
             self._seen = len(episode.messages) + 1
         if isinstance(move, Exception):
             raise move
@@ -80,7 +83,3 @@ class Relay:
     def _settle(self) -> None:
         if self._answer and not self._answer.done():
             self._answer.set_result(self.episode.messages[self._seen :])
-
-
-class AbandonedError(TrialError):
-    pass

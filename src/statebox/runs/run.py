@@ -105,7 +105,7 @@ def run(
         raise InputError(f"--probe needs -n {FEWEST_TRIALS} or more, and cannot go with --stop-early.")
     if agent is not None and agent_command is not None:
         raise InputError("Give --agent or --agent-command, not both.")
-    cluster = chosen_cluster(scheduler, _listed(send_env), shared_files, workers)
+    cluster = chosen_cluster(scheduler, listed(send_env), shared_files, workers)
     if (callable(agent) and (workers or 1) > 1) or (cluster and (client or callable(agent))):
         raise InputError("No other process can have this agent. Name a function as module:name instead.")
     workers = 1 if client or cluster or callable(agent) else workers
@@ -115,11 +115,11 @@ def run(
     settings = gather_settings({"agent": model, "user": user_model, "judge": judge_model}, models, base_url)
     plan = Plan(
         cast=choose_cast(player, settings, state_only),
-        select=_listed(tasks),
-        limits=_checked(limits or Limits()),
+        select=listed(tasks),
+        limits=checked_limits(limits or Limits()),
         seed=seed,
         state_only=state_only,
-        faults=_chosen_faults(faults, _listed(fault_kinds)),
+        faults=_chosen_faults(faults, listed(fault_kinds)),
     )
     if max_cost is not None:
         _require_prices(plan, max_cost)
@@ -168,11 +168,11 @@ async def _run(
     return RunResult(path, ledger.complete, ledger.why_stopped())
 
 
-def _listed(names: Sequence[str]) -> tuple[str, ...]:
+def listed(names: Sequence[str]) -> tuple[str, ...]:
     return (names,) if isinstance(names, str) else tuple(names)
 
 
-def _checked(limits: Limits) -> Limits:
+def checked_limits(limits: Limits) -> Limits:
     for name, value in msgspec.structs.asdict(limits).items():
         least = 0 if name == "max_turns" else 1 if name == "max_steps" else 0.001
         if value is not None and not (isfinite(value) and value >= least):

@@ -1,0 +1,153 @@
+"""Serve a suite's episodes over OpenEnv, and each one's tools over MCP."""
+
+import asyncio
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from math import isfinite
+from os import PathLike
+from typing import TYPE_CHECKING, Self
+
+from statebox.episode.episode import Limits
+from statebox.episode.suite import Suite
+from statebox.episode.trial import Role, Trial
+from statebox.errors import InputError
+from statebox.hosting.address import Address, token_from_environment
+from statebox.models.settings import Model
+from statebox.runs.cast import ModelChoice, choose_model, connected, gather_settings, require_judge
+from statebox.runs.concurrent import closed_after
+from statebox.runs.run import checked_limits, listed
+from statebox.runs.wording import require_count
+from statebox.suites.load import load_suite
+from statebox.tasks.sources import require_extra
+from statebox.terminal import printable
+
+if TYPE_CHECKING:
+    from statebox.serving.desk import Terms
+
+_MOST_EPISODES = 100_000
+
+
+class Server:
+    """A running server, on a thread of its own. Close it, or use it in a `with`."""
+
+    def __init__(self, suite: Suite, models: dict[Role, Model], terms: "Terms", address: Address) -> None:
+        self.tasks = list(suite.tasks)
+        self._started: Future[str] = Future()
+        self._stopping: Future[None] = Future()
+        work = self._serve(suite, models, terms, address)
+        self._thread = threading.Thread(target=asyncio.run, args=(work,), name="statebox-serve", daemon=True)
+        self._thread.start()
+        try:
+            self.url = self._started.result()
+        except BaseException:
+            self._stopping.set_result(None)
+            raise
+
+    def wait(self) -> None:
+        """Block until another thread closes the server, or until Ctrl-C."""
+        while self._thread.is_alive():
+            with suppress(TimeoutError):  # A join that Ctrl-C cuts short would mark the thread as ended.
+                return self._stopping.result(0.5)
+
+    def close(self) -> None:
+        if not self._stopping.done():
+            self._stopping.set_result(None)
+        self._thread.join()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    async def _serve(self, suite: Suite, models: dict[Role, Model], terms: "Terms", address: Address) -> None:
+        try:
+            from statebox.hosting.listener import listening
+            from statebox.serving.app import TOKENLESS, application
+            from statebox.serving.desk import Desk
+
+            async with closed_after(suite), connected(models) as clients:
+                if not suite.tasks:
+                    raise InputError(f"{suite.path} has no tasks.")
+                if "judge" not in models and not terms.state_only:
+                    require_judge(suite)
+                if terms.official and suite.provenance.kind == "statebox":
+                    raise InputError(f"--official is for outside benchmarks, and {suite.name} is none.")
+                await suite.prepare()
+                desk = Desk(suite, clients, terms)
+                async with desk.endpoints.running(), listening(application(desk), address, TOKENLESS) as url:
+                    self._started.set_result(url)
+                    await asyncio.wrap_future(self._stopping)
+                    await desk.close()
+        except Exception as error:
+            if self._started.done():
+                raise
+            self._started.set_exception(error)
+
+
+def serve(
+    suite: str | PathLike[str],
+    *,
+    port: int = 0,
+    host: str = "127.0.0.1",
+    token: str | None = None,
+    allowed_hosts: Sequence[str] = (),
+    user_model: ModelChoice = None,
+    judge_model: ModelChoice = None,
+    base_url: str | None = None,
+    api_key_env: str | None = None,
+    models: str | PathLike[str] | None = None,
+    tasks: Sequence[str] = (),
+    limits: Limits | None = None,
+    state_only: bool = False,
+    official: bool = False,
+    max_episodes: int = 2048,
+    idle_seconds: float = 900.0,
+    on_trial: Callable[[Trial], object] | None = None,
+) -> Server:
+    """Start a server, and return once it listens at `.url`. Port 0 takes any free one.
+
+    `token` defaults to STATEBOX_TOKEN. `on_trial` hears of each trial that ends, findings included, on the
+    server's thread; by default errors go to standard error. The rest are the options of `statebox serve`.
+    """
+    require_extra("serve", "mcp", "serve")
+    require_extra("serve", "websockets", "serve")
+    from statebox.serving.desk import Terms
+
+    address = Address(host, port, token or token_from_environment(), listed(allowed_hosts))
+    require_count("--max-episodes", max_episodes, _MOST_EPISODES)
+    if not (isfinite(idle_seconds) and idle_seconds > 0):
+        raise InputError(f"--idle-seconds must be above 0; got {idle_seconds:g}.")
+    shared = {"api_key_env": api_key_env} if api_key_env else None
+    settings = gather_settings({"agent": shared, "user": user_model, "judge": judge_model}, models, base_url)
+    roles: tuple[Role, ...] = ("user",) if state_only else ("user", "judge")
+    chosen = {role: model for role in roles if (model := choose_model(role, settings))}
+    terms = Terms(
+        limits=checked_limits(limits or Limits()),
+        state_only=state_only,
+        official=official,
+        most_episodes=max_episodes,
+        idle_seconds=idle_seconds,
+        on_trial=on_trial or tell_of_error,
+    )
+    _allow_open_files(4 * max_episodes + 1024)
+    return Server(load_suite(suite, listed(tasks)), chosen, terms, address)
+
+
+def tell_of_error(trial: Trial) -> None:
+    if reason := trial.error or (trial.official == "error" and trial.official_reason):
+        print(printable(f"{trial.task} #{trial.repeat}: {reason}"), file=sys.stderr, flush=True)
+
+
+def _allow_open_files(wanted: int) -> None:
+    """Each client holds a socket or two, and many systems start a process with room for 256 or 1,024."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < wanted:
+            with suppress(ValueError, OSError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (min(wanted, hard) if hard > 0 else wanted, hard))
