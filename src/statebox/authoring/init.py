@@ -1,10 +1,16 @@
 """Making a working suite, from nothing or from the user's own database."""
 
 import json
+import os
+import secrets
 import tempfile
+from contextlib import closing
 from datetime import UTC, datetime
 from os import PathLike
 from pathlib import Path
+from urllib.parse import unquote
+
+from msgspec.structs import replace
 
 from statebox.authoring.record import record
 from statebox.authoring.samples import Sample, samples
@@ -18,8 +24,13 @@ from statebox.authoring.schemas import (
 from statebox.authoring.writing import as_yaml
 from statebox.checking.check import check
 from statebox.errors import InputError
+from statebox.state.backend import Snapshot
+from statebox.state.postgres.address import Address, parse_address
 from statebox.state.sqlite.seed import load_seed, read_image
 from statebox.state.text import read_text
+from statebox.tasks.nodes import Node
+from statebox.tasks.sources import is_url, load_url
+from statebox.tasks.variables import expanded
 
 _STARTER = Path(__file__).with_name("starter")
 _POLICY = "You look after the records in this database. Do what the user asks, and change nothing else.\n"
@@ -33,12 +44,18 @@ _MORE_KEYS = """\
 def init(folder: str | PathLike[str], database: str | PathLike[str] | None = None) -> list[Path]:
     """Write a suite into `folder`, and return its files. If any of them exists, nothing is written.
 
-    `database` is a SQLite file or a .sql script. The suite gets a copy, unless it is in `folder` already.
+    `database` is a SQLite file or a .sql script, of which the suite gets a copy unless it is in `folder`
+    already. Or it is a Postgres URL, whose password the suite takes from an environment variable.
     """
     root = Path(folder).expanduser()
     _refuse_existing(root, ["world.yaml", "world.yml"])
     now = datetime.now(UTC).replace(minute=0, second=0, microsecond=0)
-    files = _from_nothing(now) if database is None else _from_database(root, Path(database).expanduser(), now)
+    if database is None:
+        files = _from_nothing(now)
+    elif is_url(str(database)) or str(database).startswith("$"):
+        files = _from_url(str(database), now)
+    else:
+        files = _from_file(root, Path(database).expanduser(), now)
     files[WORLD_SCHEMA_FILE] = json.dumps(world_schema(), indent=2) + "\n"
     files[TASK_SCHEMA_FILE] = json.dumps(task_schema(), indent=2) + "\n"
     _refuse_existing(root, list(files))
@@ -58,9 +75,9 @@ def _from_nothing(now: datetime) -> dict[str, str | bytes]:
     return files
 
 
-def _from_database(root: Path, database: Path, now: datetime) -> dict[str, str | bytes]:
+def _from_file(root: Path, database: Path, now: datetime) -> dict[str, str | bytes]:
     if not database.is_file():
-        raise InputError(f"{database} is not a file. Give a SQLite file or a .sql script.")
+        raise InputError(f"{database} is not a file. Give a SQLite file, a .sql script or a Postgres URL.")
     database = database.resolve()
     seed, _ = load_seed(database, now)
     copy: dict[str, str | bytes] = {}
@@ -69,6 +86,30 @@ def _from_database(root: Path, database: Path, now: datetime) -> dict[str, str |
     else:
         name = database.name
         copy[name] = database.read_bytes() if database.suffix.lower() == ".sql" else read_image(database)
+    return _with_sample(seed, database.as_posix(), name, now) | copy
+
+
+def _from_url(written: str, now: datetime) -> dict[str, str | bytes]:
+    url = expanded(Node(Path("--database"), 1, written), written)
+    address = parse_address(url)
+    # The scratch suites read the URL from a variable, so that its password reaches no disk.
+    variable = f"STATEBOX_INIT_{secrets.token_hex(4)}".upper()
+    os.environ[variable] = url
+    try:
+        with closing(load_url(url, now)[0]) as seed:
+            return _with_sample(seed, f"${{{variable}}}", _without_password(written, address), now)
+    finally:
+        del os.environ[variable]
+
+
+def _without_password(written: str, address: Address) -> str:
+    if address.hide(unquote(written)) == unquote(written):
+        return written
+    return replace(address, password="PGPASSWORD").url().replace(":PGPASSWORD@", ":${PGPASSWORD}@", 1)
+
+
+def _with_sample(seed: Snapshot, database: str, name: str, now: datetime) -> dict[str, str | bytes]:
+    """`database` is how a scratch suite reaches the seed, and `name` how the new one will."""
     refusal = None
     for sample in samples(seed):
         try:
@@ -78,19 +119,18 @@ def _from_database(root: Path, database: Path, now: datetime) -> dict[str, str |
             continue
         return {
             "world.yaml": _world(name, now),
-            **copy,
             "tools.py": sample.tools,
             "policy.md": _POLICY,
             "tasks/sample.yaml": modeline(TASK_SCHEMA_FILE, 1) + task,
         }
-    raise InputError(f"No first task could be made from {database}: {refusal}")
+    raise InputError(f"No first task could be made from {name}: {refusal}")
 
 
-def _tried(sample: Sample, database: Path, now: datetime) -> str:
+def _tried(sample: Sample, database: str, now: datetime) -> str:
     """The sample's task file, recorded and checked in a scratch suite."""
     with tempfile.TemporaryDirectory() as scratch:
         files = {
-            "world.yaml": _world(database.as_posix(), now),
+            "world.yaml": _world(database, now),
             "tools.py": sample.tools,
             "policy.md": _POLICY,
         }

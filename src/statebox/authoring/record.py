@@ -68,7 +68,12 @@ def begin(
         "reply": {"mentions": list(mentions)} if mentions else {},
     }
     name = name.removesuffix(".yaml")
-    return Recording(load_world(root), name, like, {key: value for key, value in sections.items() if value})
+    world = load_world(root)
+    try:
+        return Recording(world, name, like, {key: value for key, value in sections.items() if value})
+    except BaseException:
+        world.seed.close()
+        raise
 
 
 def _step(recording: Recording, step: Mapping[str, Any], number: int) -> Step:

@@ -99,18 +99,20 @@ class Recording:
         self._replay(self.steps[:-1])
 
     def _replay(self, steps: Sequence[Step]) -> None:
-        self.close()
+        self._store.close()
         self._store, self._journal, self.steps = self.file.start.open(), [], []
         for step in steps:
             self.take(step)
 
     def look(self, sql: str) -> list[Row]:
         """The rows of a query on the state so far. Whatever it writes is forgotten."""
-
-        store, self._store = self._store, self.file.start.open()
+        store = self._store
         try:
             return run_within(CODE_SECONDS, lambda: store.transact(lambda db: db.query(sql), 0)[0])
         except Exception as error:
+            if isinstance(error, TimeoutError):
+                store.stop()
+                self._store = self.file.start.open()
             raise InputError(f"The query failed: {str(error) or 'it took too long'}") from None
         finally:
             self._replay(self.steps)
@@ -133,13 +135,18 @@ class Recording:
 
     def close(self) -> None:
         self._store.close()
+        self.world.seed.close()
 
     def _text(self) -> str:
         if not self.steps:
             raise InputError("No step was recorded, so nothing is written. Call a tool, or say something.")
         reference = {"reference": reference_entries(self.steps)}
         brief = _joined(self._head, reference)
-        outcome = without_unused_names(prove(self._read(brief), self.world).criteria.expect)
+        self._store.close()  # The proof may need its tool server.
+        try:
+            outcome = without_unused_names(prove(self._read(brief), self.world).criteria.expect)
+        finally:
+            self._replay(self.steps)
         if self.file.expect is not None:
             return brief
         expect = {"expect": expect_entries(outcome, self.world.schema, self._journal)}

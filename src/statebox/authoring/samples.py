@@ -10,7 +10,7 @@ from typing import Any
 import apsw
 from msgspec import Struct
 
-from statebox.state.backend import Snapshot
+from statebox.state.backend import Snapshot, TypedTable
 from statebox.state.change import Row
 from statebox.state.schema import Table
 from statebox.state.sqlite.layout import quoted
@@ -51,20 +51,19 @@ def _updates(seed: Snapshot, table: Table) -> Iterator[Sample]:
         others = [row[column] for row in rows if row[column] != old and _is_plain(row[column])]
         nearby = [f"new {old}" if isinstance(old, str) else old + 1] if _is_plain(old) else []
         for value in others[:1] + nearby:
-            yield _update(table, key, column, value)
+            if _fits(table, column, value):
+                yield _update(table, key, column, value)
 
 
 def _update(table: Table, key: Row, column: str, value: Any) -> Sample:
     names = _parameters([*key, column])
-    where = " AND ".join(f"{_sql(c)} = :{names[c]}" for c in key)
+    where = " AND ".join(f"{_sql(table, c)} = :{names[c]}" for c in key)
     get, change = _tool_name("get", table.name), _tool_name("set", table.name, column)
     by_key = {names[c]: v for c, v in key.items()}
     arguments = {**by_key, names[column]: value}
-    update = f"UPDATE {_sql(table.name)} SET {_sql(column)} = :{names[column]} WHERE {where} RETURNING *"
+    update = f"UPDATE {_sql(table)} SET {_sql(table, column)} = :{names[column]} WHERE {where} RETURNING *"
     tools = [
-        _tool(
-            get, by_key, f"Look up a row of {table.name}.", f"SELECT * FROM {_sql(table.name)} WHERE {where}"
-        ),
+        _tool(get, by_key, f"Look up a row of {table.name}.", f"SELECT * FROM {_sql(table)} WHERE {where}"),
         _tool(change, arguments, f"Change the {column} of a row of {table.name}.", update),
     ]
     opens = f"In {table.name}, please set {column} to {value} for the row with {_described(key)}."
@@ -75,11 +74,12 @@ def _inserts(seed: Snapshot, table: Table) -> Iterator[Sample]:
     made_up = {"integer": 7, "real": 7.5, "number": 7.5, "boolean": 1}
     columns = [column for column in _writable(seed, table) if column not in table.generated]
     row = {column: made_up.get(kind_of(table.columns[column]), "sample") for column in columns}
-    if row:
+    if row and all(_fits(table, column, value) for column, value in row.items()):
         names = _parameters(columns)
         add, arguments = _tool_name("add", table.name), {names[c]: value for c, value in row.items()}
         slots = ", ".join(f":{name}" for name in arguments)
-        sql = f"INSERT INTO {_sql(table.name)} ({', '.join(map(_sql, row))}) VALUES ({slots}) RETURNING *"
+        listed = ", ".join(_sql(table, column) for column in row)
+        sql = f"INSERT INTO {_sql(table)} ({listed}) VALUES ({slots}) RETURNING *"
         tool = _tool(add, arguments, f"Add a row to {table.name}.", sql)
         yield Sample(
             _HEADER + tool, f"Please add a row to {table.name} with {_described(row)}.", [{add: arguments}]
@@ -87,7 +87,7 @@ def _inserts(seed: Snapshot, table: Table) -> Iterator[Sample]:
 
 
 def _count(seed: Snapshot, table: Table) -> Sample:
-    name, sql = _tool_name("count", table.name), f"SELECT count(*) AS rows FROM {_sql(table.name)}"
+    name, sql = _tool_name("count", table.name), f"SELECT count(*) AS rows FROM {_sql(table)}"
     store = seed.open()
     count = str(store.transact(lambda db: db.query(sql)[0]["rows"], 1)[0])
     store.close()
@@ -121,7 +121,18 @@ def _described(row: Row) -> str:
     return " and ".join(f"{column} {value}" for column, value in row.items())
 
 
-def _sql(name: str) -> str:
+def _fits(table: Table, column: str, value: Any) -> bool:
+    """Trying a sample copies the database, so spare that where a value has the wrong type."""
+    try:
+        return not isinstance(table, TypedTable) or table.stored(column, value) is not None
+    except ValueError:
+        return False
+
+
+def _sql(table: Table, column: str | None = None) -> str:
+    if isinstance(table, TypedTable):
+        return table.spellings[column]
+    name = table.name if column is None else column
     return name if re.fullmatch(r"[A-Za-z_]\w*", name) and name.upper() not in apsw.keywords else quoted(name)
 
 

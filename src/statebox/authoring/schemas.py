@@ -44,8 +44,10 @@ def _one_or_more(item: Json) -> Json:
 def world_schema() -> Json:
     names = _one_or_more({"type": "string"})
     properties = {
-        "database": _about("A .sql script or a SQLite file. It is only ever read."),
-        "tools": _about("A Python file with @tool functions."),
+        "database": _about("A .sql script, a SQLite file or a Postgres URL. It is only ever read."),
+        "tools": _about(
+            "A Python file with @tool functions, or an MCP server.", {"anyOf": [_TEXT, _server()]}
+        ),
         "policy": _about("A text file: the agent's system prompt."),
         "now": _about("The instant at which the clock stands, such as 2026-03-02T09:00:00Z."),
         "rules": _about("A Python file with @rule functions."),
@@ -57,8 +59,43 @@ def world_schema() -> Json:
             "For each table.column, the values that each value may move to. A value with no entry is final.",
             _mapping(_mapping(_one_or_more(_LITERAL))),
         ),
+        "gate": _about("What the write gate lets through by itself, and what it refuses.", _gate()),
     }
     return {"$schema": _DRAFT, "title": "statebox world", **_object(properties, "database", "tools")}
+
+
+def _gate() -> Json:
+    names = _one_or_more({"type": "string"})
+    clause = {
+        "insert": _about("Tables that gain rows.", names),
+        "update": _about("Tables in which rows change.", names),
+        "delete": _about("Tables that lose rows.", names),
+        "effect": _about("Names of @effect functions.", names),
+        "columns": _about("The columns that an update changes. By default, any.", names),
+        "values": _about("Values or matchers that the row must meet.", _mapping({})),
+        "rows": _about("The most such writes in one draft."),
+        "total": _about("For a column, the most that one draft's amounts may come to.", _mapping(_TEXT)),
+        "reason": _about("What the agent and the reviewer are told."),
+    }
+    settings = {
+        "allow": _about("Writes that need no person. Any other is held.", _one_or_more(_object(clause))),
+        "refuse": _about("Writes that nobody may approve.", _one_or_more(_object(clause))),
+        "max_rows": _about("The most rows that a draft may touch. Default: 1000."),
+        "expires_hours": _about("How long a draft may wait. Default: 168."),
+    }
+    return _object(settings)
+
+
+def _server() -> Json:
+    settings = {
+        "command": _about("The program and its arguments, run in this folder.", _one_or_more(_TEXT)),
+        "database_variable": _about("The variable that names the trial's database. Default: DATABASE_URL."),
+        "env": _about("The server's other variables. ${NAME} is taken from yours.", _mapping(_TEXT)),
+        "stateless": _about("True if the server remembers nothing, so that trials may reuse it."),
+        "processes": _about("The most servers at once. Default: 32."),
+        "start_seconds": _about("How long a server may take to start. Default: 30."),
+    }
+    return _object(settings, "command")
 
 
 def task_schema() -> Json:

@@ -16,8 +16,8 @@ commands = typer.Typer()
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write the suite.")],
     database: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Your own SQLite file or .sql script. It is only read."),
+        str | None,
+        typer.Option(metavar="FILE|URL", help="A SQLite file, .sql script or Postgres URL. It is only read."),
     ] = None,
 ) -> None:
     """Make a working suite, from nothing or from your own database."""
@@ -25,6 +25,8 @@ def init(
 
     for path in init(folder, database):
         print(path)
+    if "${PGPASSWORD}" in (folder.expanduser() / "world.yaml").read_text(encoding="utf-8"):
+        print("\nThe password is not in the suite. Put it in the variable PGPASSWORD.", file=sys.stderr)
     suite = shlex.quote(folder.as_posix())
     print(f"\nNext: statebox check {suite}\n      statebox run {suite} --agent reference", file=sys.stderr)
 

@@ -1,6 +1,6 @@
 """What the rest of statebox needs of a database engine."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Protocol, TypeVar
 
 from statebox.errors import TrialError
@@ -29,6 +29,8 @@ class TypedTable(Table, frozen=True, kw_only=True):
 
     stored: Callable[[str, Any], Any]
     """The journal's value for a column and a text, bytes or a list of texts. Raises ValueError."""
+    spellings: Mapping[str | None, str]
+    """How SQL names each column, and under None the table."""
 
 
 class Store(Protocol):

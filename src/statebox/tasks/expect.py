@@ -150,14 +150,14 @@ class ExpectReader:
         matchers = {}
         for column, value in by_column(node.pairs("a row's values"), table).items():
             name = f"{table.name}.{column}"
-            matchers[column] = _matcher(value, table, column, names)
+            matchers[column] = read_matcher(value, table, column, names)
             if name in self._ignore and matchers[column] != Anything():
                 raise value.error(f"the world ignores {name}. Take it out of `ignore`, or drop it here.")
             self.named.add(name)
         return matchers
 
 
-def _matcher(node: Node, table: Table, column: str, names: Names) -> Matcher:
+def read_matcher(node: Node, table: Table, column: str, names: Names) -> Matcher:
     if not isinstance(node.value, dict):
         return Equals(column_value(node, table, column))
     if len(node.value) != 1:

@@ -1,5 +1,6 @@
 """Where a world's database and tools come from: files, a Postgres server or an MCP server."""
 
+import re
 from datetime import datetime
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,6 +13,8 @@ from statebox.tasks.nodes import Node
 from statebox.tasks.servers.settings import read_settings
 from statebox.tasks.toolbox import AnyTool, Tool
 from statebox.tasks.variables import expanded
+
+_URL_LIKE = re.compile(r"://|password=|^[^/\\]{2,}:.*@", re.IGNORECASE)
 
 
 def named_file(node: Node, key: str, name: str | None = None) -> Path:
@@ -29,11 +32,11 @@ def named_file(node: Node, key: str, name: str | None = None) -> Path:
 
 def is_url(database: str) -> bool:
     """A connection string of another kind counts too, since it may hold a password and must not be shown."""
-    return "://" in database or "password=" in database.lower()
+    return _URL_LIKE.search(database) is not None
 
 
 def load_url(url: str, now: datetime) -> tuple[Snapshot, str]:
-    _require_extra("postgres", "psycopg", "a Postgres database")
+    require_extra("postgres", "psycopg", "a Postgres database")
     from statebox.state.postgres.snapshot import load_postgres
 
     return load_postgres(url, now)
@@ -59,7 +62,7 @@ def load_tools(node: Node, seed: Snapshot, now: datetime) -> tuple[Snapshot, dic
         return seed, {name: Tool(function) for name, function in code.functions.items()}, code.sources
     settings = read_settings(node)
     try:
-        _require_extra("mcp", "mcp", "an MCP server")
+        require_extra("mcp", "mcp", "an MCP server")
     except InputError as error:
         raise node.error(str(error)) from None
     from statebox.tasks.servers.tools import serve
@@ -69,7 +72,7 @@ def load_tools(node: Node, seed: Snapshot, now: datetime) -> tuple[Snapshot, dic
     return served, {tool.spec.name: tool for tool in tools}, sources
 
 
-def _require_extra(extra: str, module: str, what: str) -> None:
+def require_extra(extra: str, module: str, what: str) -> None:
     if find_spec(module) is None:
         raise InputError(
             f'{what} needs the `{extra}` extra. Run pip install ".[{extra}]" in statebox\'s folder.'

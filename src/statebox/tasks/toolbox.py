@@ -2,7 +2,7 @@
 
 import asyncio
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Protocol, get_type_hints
 
 import pydantic_core
@@ -14,6 +14,8 @@ from statebox.errors import InputError, ToolError
 from statebox.state.backend import StateLostError, Store
 from statebox.state.change import Change
 from statebox.state.database import Database
+from statebox.state.live import Transactor
+from statebox.tasks.effects import Effect, deferring
 from statebox.tasks.modules import place_of
 from statebox.tasks.task import ToolSpec
 
@@ -29,6 +31,7 @@ class Answer(Struct, frozen=True):
     text: str
     status: "CallStatus"
     changes: list[Change] = []
+    effects: Sequence[Effect] = ()
 
     @property
     def failed(self) -> bool:
@@ -42,12 +45,15 @@ class AnyTool(Protocol):
         """Raises StateLostError. Whatever else goes wrong is told to the agent."""
 
 
-def answer_of(text: str, status: "CallStatus", changes: list[Change]) -> Answer:
-    is_empty = status == "ok" and text in _EMPTY and not changes
+def answer_of(
+    text: str, status: "CallStatus", changes: list[Change], effects: Sequence[Effect] = ()
+) -> Answer:
+    is_empty = status == "ok" and text in _EMPTY and not changes and not effects
     return Answer(
         text[:MAX_RESULT_CHARACTERS].encode(errors="replace").decode(),
         "empty" if is_empty else status,
         changes,
+        effects,
     )
 
 
@@ -92,18 +98,19 @@ class Tool:
                 self._names[field] = name
         return fields
 
-    def call(self, store: Store, arguments: dict[str, Any], number: int) -> Answer:
+    def call(self, store: Transactor, arguments: dict[str, Any], number: int) -> Answer:
         """Whatever goes wrong is rolled back and told to the agent."""
         try:
             values = self._checked(arguments)
-            text, changes = store.transact(lambda db: self._run(db, values), number)
+            with deferring() as effects:
+                text, changes = store.transact(lambda db: self._run(db, values), number)
         except ToolError as error:
             return answer_of(str(error), "error", [])
         except StateLostError:
             raise
         except (Exception, SystemExit, asyncio.CancelledError) as error:
             return answer_of(f"{type(error).__name__}: {error}", "crash", [])
-        return answer_of(text, "ok", changes)
+        return answer_of(text, "ok", changes, effects)
 
     def _checked(self, arguments: dict[str, Any]) -> dict[str, Any]:
         try:

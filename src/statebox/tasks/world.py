@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from statebox.state.backend import Snapshot
 from statebox.state.schema import Schema, Table
 from statebox.state.text import read_text
+from statebox.tasks.gate_terms import Terms, read_terms
 from statebox.tasks.modules import load_code
 from statebox.tasks.nodes import Node, read_yaml
 from statebox.tasks.outcome import Standards
@@ -23,10 +24,21 @@ from statebox.tasks.toolbox import AnyTool
 
 WORLD_KEYS = (
     *("database", "tools", "policy", "now", "rules"),
-    *("ignore", "reversible", "unordered", "generated", "transitions"),
+    *("ignore", "reversible", "unordered", "generated", "transitions", "gate"),
 )
 DEFAULT_NOW = datetime(2026, 1, 1, tzinfo=UTC)
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+
+
+class Law(Struct, frozen=True, kw_only=True):
+    """What a world holds changes to, in a trial and at the write gate alike."""
+
+    schema: Schema
+    declared_generated: frozenset[str]
+    rules: list[Rule]
+    standards: Standards
+    terms: Terms
+    grading_hash: str
 
 
 class World(Struct, frozen=True, kw_only=True):
@@ -43,6 +55,7 @@ class World(Struct, frozen=True, kw_only=True):
     """Whether an MCP server has the tools."""
     rules: list[Rule]
     standards: Standards
+    terms: Terms
     setup_hash: str
     grading_hash: str
     _specs: dict[frozenset[str], tuple[ToolSpec, ...]] = {}
@@ -62,8 +75,12 @@ def world_file(root: Path) -> Path:
     return root / "world.yml" if not (root / "world.yaml").exists() else root / "world.yaml"
 
 
+def world_fields(root: Path) -> dict[str, Node]:
+    return read_yaml(world_file(root)).fields("the world", WORLD_KEYS, ("database", "tools"))
+
+
 def load_world(root: Path) -> World:
-    fields = read_yaml(world_file(root)).fields("the world", WORLD_KEYS, ("database", "tools"))
+    fields = world_fields(root)
     now = _instant(fields["now"]) if "now" in fields else DEFAULT_NOW
     seed, seed_hash = load_database(fields["database"], now.astimezone(UTC))
     try:
@@ -85,32 +102,45 @@ def _world(
     policy = read_text(named_file(fields["policy"], "policy")).strip() if "policy" in fields else ""
     clock = f"The current time is {now.isoformat()} ({_WEEKDAYS[now.weekday()]})." if "now" in fields else ""
     system = tuple(filter(None, ["\n\n".join(filter(None, [policy, clock]))]))
+    law = read_law(fields, seed.schema)
+    return World(
+        root=root,
+        seed=seed,
+        schema=law.schema,
+        declared_generated=law.declared_generated,
+        now=now,
+        system=system,
+        tools=tools,
+        is_served=isinstance(fields["tools"].value, dict),
+        rules=law.rules,
+        standards=law.standards,
+        terms=law.terms,
+        setup_hash=content_hash(content[0], now, system, content[1]),
+        grading_hash=law.grading_hash,
+    )
+
+
+def read_law(fields: dict[str, Node], schema: Schema) -> Law:
     rules = load_code(named_file(fields["rules"], "rules"), "rule") if "rules" in fields else None
 
     def names(key: str, whole_tables: bool = False) -> frozenset[str]:
         nodes = fields[key].one_or_more() if key in fields else []
-        return frozenset(_name(node, seed.schema, key, whole_tables) for node in nodes)
+        return frozenset(_name(node, schema, key, whole_tables) for node in nodes)
 
     generated = names("generated")
-    transitions = _transitions(fields["transitions"], seed.schema) if "transitions" in fields else {}
+    transitions = _transitions(fields["transitions"], schema) if "transitions" in fields else {}
     standards = Standards(
         ignore=names("ignore", whole_tables=True),
         reversible=names("reversible", whole_tables=True),
         unordered=names("unordered"),
     )
     moves = sorted(repr((name, *move)) for name, allowed in transitions.items() for move in allowed.items())
-    return World(
-        root=root,
-        seed=seed,
-        schema={name: _with_generated(table, generated) for name, table in seed.schema.items()},
+    return Law(
+        schema={name: _with_generated(table, generated) for name, table in schema.items()},
         declared_generated=generated,
-        now=now,
-        system=system,
-        tools=tools,
-        is_served=isinstance(fields["tools"].value, dict),
         rules=list(rules.functions.values()) if rules else [],
         standards=replace(standards, transitions=transitions),
-        setup_hash=content_hash(content[0], now, system, content[1]),
+        terms=read_terms(fields["gate"], schema) if "gate" in fields else Terms(),
         grading_hash=content_hash(standards, sorted(transitions), moves, generated, rules and rules.sources),
     )
 

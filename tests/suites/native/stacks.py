@@ -1,12 +1,18 @@
 """Small suites on Postgres or with an MCP server, written for one test."""
 
+import asyncio
 import json
 import shutil
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 import yaml
 
 import statebox
+from statebox.episode.play import play_steps
+from statebox.runs.concurrent import closed_after
+from statebox.suites.load import load_suite
+from statebox.tasks.task import Call
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 SHOP = EXAMPLES / "shop"
@@ -56,12 +62,23 @@ def reference(*statements):
 
 def replayed(root, *trials):
     """Each trial is a list of calls, as SQL for the tool `sql` or as (name, arguments)."""
-    lines = []
-    for calls in trials:
-        pairs = [("sql", {"statement": call}) if isinstance(call, str) else call for call in calls]
-        lines.append(json.dumps({"task": "t", "calls": [{"name": n, "arguments": a} for n, a in pairs]}))
-    (root / "trials.jsonl").write_text("\n".join(lines))
-    return statebox.replay(root, root / "trials.jsonl")
+
+    async def play_all():
+        async with loaded(root) as suite:
+            plays = [play_steps(suite, suite.tasks["t"], map(step, calls)) for calls in trials]
+            return await asyncio.gather(*plays)
+
+    def step(call):
+        return Call("sql", {"statement": call}) if isinstance(call, str) else Call(*call)
+
+    return asyncio.run(play_all())
+
+
+@asynccontextmanager
+async def loaded(root):
+    suite = load_suite(root)
+    async with closed_after(suite):
+        yield suite
 
 
 def outcomes(trials):

@@ -22,7 +22,7 @@ def test_on_postgres_while_the_source_is_in_use(postgres, tmp_path, monkeypatch)
 
 @pytest.mark.parametrize("stateless", [False, True])
 def test_with_the_node_server(node_shop, tmp_path, stateless):
-    tools = {"command": ["node", str(node_shop / "server.js")], "stateless": stateless}
+    tools = {"command": ["node", str(node_shop / "server.js")], "stateless": stateless, "processes": 3}
     assert_shop_verdicts(shop_with(tmp_path, tools=tools))
 
 

@@ -16,56 +16,71 @@ _CATALOGS = (
     *("pg_class", "pg_proc", "pg_type", "pg_enum", "pg_trigger", "pg_constraint", "pg_attrdef"),
     *("pg_rewrite", "pg_policy", "pg_largeobject_metadata"),
 )
+_WATCHED = (*_CATALOGS, "pg_attribute", "pg_namespace", "pg_largeobject")
 # A catalog row's xmin moves whenever the row is written. Postgres numbers users' objects from 16384.
 _ALL_OBJECTS = " UNION ALL ".join(f"SELECT xmin FROM {name} WHERE oid >= 16384" for name in _CATALOGS)
 _DIGEST = "count(*) || ' ' || sum(xmin::text::bigint)"
 
 # Rows are logged as text: to_jsonb cannot tell NULL from JSON's null, and drops the bounds of an array.
 _INSTALL = f"""
-CREATE SCHEMA statebox;
-GRANT USAGE ON SCHEMA statebox TO PUBLIC;
-CREATE UNLOGGED TABLE statebox.log (n bigserial, part int, was text, now text, was_at tid, now_at tid)
+CREATE SCHEMA statebox_audit;
+GRANT USAGE ON SCHEMA statebox_audit TO PUBLIC;
+CREATE UNLOGGED TABLE statebox_audit.log (n bigserial, part int, was text, now text, was_at tid, now_at tid)
     WITH (autovacuum_enabled = off);
 
-CREATE FUNCTION statebox.note() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER {_SETTINGS} AS $$
+CREATE FUNCTION statebox_audit.note() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER {_SETTINGS} AS $$
 BEGIN
     IF TG_OP = 'TRUNCATE' THEN
-        EXECUTE format('INSERT INTO statebox.log (part, was, was_at) SELECT $1, (t.*)::text, ctid '
+        EXECUTE format('INSERT INTO statebox_audit.log (part, was, was_at) SELECT $1, (t.*)::text, ctid '
             'FROM ONLY %s t', TG_RELID::regclass) USING TG_ARGV[0]::int;
     ELSE
-        INSERT INTO statebox.log (part, was, now, was_at, now_at)
+        INSERT INTO statebox_audit.log (part, was, now, was_at, now_at)
         VALUES (TG_ARGV[0]::int, OLD::text, NEW::text, OLD.ctid, NEW.ctid);
     END IF;
     RETURN NULL;
 END $$;
 
-CREATE FUNCTION statebox.refuse() RETURNS trigger LANGUAGE plpgsql AS $$
+CREATE FUNCTION statebox_audit.refuse() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN RAISE '% is a foreign table, which a trial may not write to', TG_TABLE_NAME; END $$;
 
-CREATE FUNCTION statebox.shape() RETURNS text LANGUAGE plpgsql SET enable_seqscan = off AS $$
+CREATE FUNCTION statebox_audit.shape() RETURNS text LANGUAGE plpgsql SET enable_seqscan = off AS $$
 BEGIN RETURN (SELECT {_DIGEST} FROM (
     SELECT a.xmin FROM pg_class c JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0
     WHERE c.oid >= 16384 AND c.relkind IN ('r', 'p') AND c.relpersistence <> 't'
     UNION ALL SELECT xmin FROM pg_trigger WHERE oid >= 16384 AND tgname ~ '^!statebox') objects);
 END $$;
 
-CREATE FUNCTION statebox.fingerprint() RETURNS text LANGUAGE plpgsql SET enable_seqscan = off AS $$
+CREATE FUNCTION statebox_audit.fingerprint() RETURNS text LANGUAGE plpgsql SET enable_seqscan = off AS $$
 BEGIN RETURN (SELECT {_DIGEST} FROM ({_ALL_OBJECTS}
     UNION ALL SELECT xmin FROM pg_largeobject WHERE loid >= 16384 AND pageno = 0
     UNION ALL SELECT xmin FROM pg_namespace WHERE nspname !~ '^pg_') objects);
 END $$;
 
-CREATE FUNCTION statebox.drain(shape text, most int) RETURNS text LANGUAGE plpgsql SECURITY DEFINER AS $$
-DECLARE writes json; total int;
+-- Reading the catalogs is slow, and this session's own counters tell when it has left them alone.
+CREATE FUNCTION statebox_audit.meddled() RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE catalog oid;
 BEGIN
-    IF shape IS NOT NULL THEN
-        IF shape <> statebox.shape() THEN RAISE SQLSTATE '{SCHEMA_CHANGED}'; END IF;
-        WITH gone AS (DELETE FROM statebox.log RETURNING *)
-        SELECT json_agg(json_build_array(part, was, now, was_at, now_at) ORDER BY n), count(*)
+    FOREACH catalog IN ARRAY '{{{",".join(_WATCHED)}}}'::regclass[] LOOP
+        IF pg_stat_get_xact_tuples_inserted(catalog) + pg_stat_get_xact_tuples_updated(catalog)
+            + pg_stat_get_xact_tuples_deleted(catalog) > 0 THEN RETURN true; END IF;
+    END LOOP;
+    RETURN current_setting('track_counts') = 'off';
+END $$;
+
+CREATE FUNCTION statebox_audit.drain(shape text, most int, visited boolean) RETURNS text
+LANGUAGE plpgsql SECURITY DEFINER AS $$
+DECLARE writes json := '[]'; total int; meddled boolean := visited;
+BEGIN
+    IF visited OR txid_current_if_assigned() IS NOT NULL THEN
+        SET CONSTRAINTS ALL IMMEDIATE;
+        meddled := visited OR statebox_audit.meddled();
+        IF meddled AND shape <> statebox_audit.shape() THEN RAISE SQLSTATE '{SCHEMA_CHANGED}'; END IF;
+        WITH gone AS (DELETE FROM statebox_audit.log RETURNING *)
+        SELECT coalesce(json_agg(json_build_array(part, was, now, was_at, now_at) ORDER BY n), '[]'), count(*)
         INTO writes, total FROM gone;
         IF total > most THEN RAISE SQLSTATE '{TOO_MANY_ROWS}'; END IF;
     END IF;
-    RETURN json_build_array(coalesce(writes, '[]'), coalesce(statebox.sequences(), '[]'));
+    RETURN json_build_array(writes, statebox_audit.sequences(), meddled);
 END $$;
 """
 _RELATIONS = f"""
@@ -110,6 +125,10 @@ class Audit(Struct, frozen=True):
     """Stops the database's own triggers, cascades and rules until `resume`, in one transaction."""
     resume: str
 
+    @property
+    def poses_as_replica(self) -> bool:
+        return self.silence.startswith(_AS_REPLICA)
+
 
 def install_audit(connection: Connection, layouts: Mapping[str, Layout]) -> Audit:
     parts = [(layout, part) for layout in layouts.values() for part in layout.parts]
@@ -125,23 +144,23 @@ def install_audit(connection: Connection, layouts: Mapping[str, Layout]) -> Audi
         ):
             statements += [
                 f'CREATE TRIGGER "{name}" {event} ON {part.sql_name} '
-                f"FOR EACH {scope} EXECUTE FUNCTION statebox.note({number})",
+                f"FOR EACH {scope} EXECUTE FUNCTION statebox_audit.note({number})",
                 f'ALTER TABLE {part.sql_name} ENABLE ALWAYS TRIGGER "{name}"',
             ]
     statements += [
         f'CREATE TRIGGER "!statebox" BEFORE INSERT OR UPDATE OR DELETE ON {name} '
-        "FOR EACH ROW EXECUTE FUNCTION statebox.refuse()"
+        "FOR EACH ROW EXECUTE FUNCTION statebox_audit.refuse()"
         for (name,) in run(connection, _RELATIONS.format("f"))
     ]
     run(connection, ";\n".join(statements))
-    shape = run(connection, "SELECT statebox.shape()")[0][0]
+    shape = run(connection, "SELECT statebox_audit.shape()")[0][0]
     return Audit(layouts, parts, sequences, shape, *_silencers(connection))
 
 
 def _sequence_reader(sequences: list[str]) -> str:
     states = ", ".join(f"(SELECT json_build_array(last_value, is_called) FROM {name})" for name in sequences)
     body = literal(f"BEGIN RETURN to_json(ARRAY[{states}]::json[]); END")
-    return f"CREATE FUNCTION statebox.sequences() RETURNS json LANGUAGE plpgsql AS {body}"
+    return f"CREATE FUNCTION statebox_audit.sequences() RETURNS json LANGUAGE plpgsql AS {body}"
 
 
 def _silencers(connection: Connection) -> tuple[str, str]:

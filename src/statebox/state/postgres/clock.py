@@ -21,7 +21,7 @@ _KEYWORDS = {
 }
 _READING = re.compile(
     rf"(?P<alias>\bAS\s+)?(?<![\w.$])(?:pg_catalog\.)?"
-    rf"(?:(?P<function>{'|'.join(_FUNCTIONS)})\s*\(\s*\)|(?P<keyword>{'|'.join(_KEYWORDS)})\b(\s*\(\s*\d\s*\))?)",
+    rf"(?:(?P<function>{'|'.join(_FUNCTIONS)})\s*\(\s*\)|(?P<keyword>{'|'.join(_KEYWORDS)})\b(?P<precision>\s*\(\s*\d\s*\))?)",
     re.IGNORECASE,
 )
 # Each row is the start of a statement that redefines something, and the SQL that it is defined by.
@@ -65,9 +65,8 @@ def stop_clock(connection: Connection, now: datetime) -> None:
     ]
     for name, result in (dict.fromkeys(_FUNCTIONS, "timestamptz") | _KEYWORDS).items():
         body = f"SELECT {literal(now.isoformat())}::timestamptz::{result}"
-        statements.append(
-            f'CREATE FUNCTION statebox_clock."{name}"() RETURNS {result} LANGUAGE sql STABLE AS {literal(body)}'
-        )
+        function = f'statebox_clock."{name}"() RETURNS {result} LANGUAGE sql STABLE'
+        statements.append(f"CREATE FUNCTION {function} AS {literal(body)}")
     statements += [start + frozen(sql) for start, sql in run(connection, _DEFINITIONS) if frozen(sql) != sql]
     for definition, body in run(connection, _ROUTINES):
         # A BEGIN ATOMIC body is no string, but part of the definition itself.
@@ -80,4 +79,6 @@ def stop_clock(connection: Connection, now: datetime) -> None:
 def _stopped(found: re.Match[str]) -> str:
     if found["alias"]:
         return found[0]
-    return f'statebox_clock."{(found["function"] or found["keyword"]).lower()}"()'
+    name = (found["function"] or found["keyword"]).lower()
+    call = f'statebox_clock."{name}"()'
+    return f"CAST({call} AS {_KEYWORDS[name]}{found['precision']})" if found["precision"] else call

@@ -8,7 +8,7 @@ import psycopg
 from msgspec import Struct
 
 from statebox.state.postgres.audit import Audit
-from statebox.state.postgres.connection import Connection, literal, quoted, run
+from statebox.state.postgres.connection import Connection, last_value, literal, quoted, run
 from statebox.state.postgres.layout import Layout
 from statebox.state.postgres.values import USE_OUTPUT_SETTINGS
 
@@ -23,9 +23,8 @@ _FORGET_SESSION = (
     "CLOSE ALL; RESET ROLE; RESET ALL; DISCARD TEMP; DISCARD SEQUENCES; UNLISTEN *;"
     "SELECT pg_advisory_unlock_all() LIMIT 1;"
 )
-_logged = msgspec.json.Decoder(
-    tuple[list[tuple[int, str | None, str | None, str | None, str | None]], Sequences]
-)
+_Entry = tuple[int, str | None, str | None, str | None, str | None]
+_report = msgspec.json.Decoder(tuple[list[_Entry], Sequences, bool])
 
 
 class Write(Struct, frozen=True):
@@ -63,6 +62,7 @@ class Clone:
     def __init__(self, name: str, connection: Connection, audit: Audit) -> None:
         self.name = name
         self.connection = connection
+        self._mover = connection
         self.holder: State | None = None
         """The state that it was last taken for, which may well be asked for again."""
         self.state = State()
@@ -70,35 +70,40 @@ class Clone:
         self._places: defaultdict[tuple[str, str], set[Place]] = defaultdict(set)
         """Where the rows lie that were written to tables with no key, so that no scan has to find them."""
         self._logged = 0
-        self._fingerprint = run(connection, "SELECT statebox.fingerprint()")[0][0]
+        self._may_be_altered = False
+        self._fingerprint = self._read_fingerprint()
         self.drain()
+
+    def move_by(self, connection: Connection) -> None:
+        """A session that starts or stops posing as a replica forgets its plans, so this one never stops."""
+        self._mover = connection
+        run(connection, "SET session_replication_role = replica")
+
+    def close(self) -> None:
+        self._mover.close()
+        self.connection.close()
 
     def commit(self, most_rows: int = NO_LIMIT) -> list[Write]:
         """End a tool's transaction, and return what it wrote. Raises psycopg.Error if it cannot stand."""
-        shape = f"CASE WHEN txid_current_if_assigned() IS NOT NULL THEN '{self._audit.shape}' END"
-        cursor = self.connection.execute(
-            f"SET CONSTRAINTS ALL IMMEDIATE; SELECT statebox.drain({shape}, {most_rows}); COMMIT;"
-            f"{_FORGET_SESSION}".encode()
-        )
-        cursor.nextset()
-        return self._absorb(cursor.fetchall()[0][0])
+        sql = f"{self._draining(False, most_rows)} COMMIT; {_FORGET_SESSION}"
+        return self._absorb(self.connection.execute(sql.encode()).fetchall()[0][0])
 
     def roll_back(self) -> None:
         run(self.connection, f"ROLLBACK; {_FORGET_SESSION}")
         self.drain()
 
-    def drain(self, first: str = "") -> list[Write]:
-        """What any session has committed since the last time. `first` runs in the same transaction."""
-        sql = f"{first} SELECT statebox.drain('{self._audit.shape}', {NO_LIMIT})"
-        return self._absorb(run(self.connection, sql)[0][0])
+    def drain(self, visited: bool = False) -> list[Write]:
+        """Catch up with the sequences and, if it was `visited`, with what other sessions committed."""
+        return self._absorb(last_value(self.connection, self._draining(visited)))
 
     def move_to(self, target: State) -> None:
         """Raises SpoiltCloneError or psycopg.Error if it cannot, and is then of no more use."""
-        if run(self.connection, "SELECT statebox.fingerprint()")[0][0] != self._fingerprint:
+        if self._may_be_altered and self._read_fingerprint() != self._fingerprint:
             raise SpoiltCloneError("a trial changed the schema")
+        self._may_be_altered = False
         if self._logged > _WRITES_BETWEEN_VACUUMS:
             self._logged = 0
-            run(self.connection, "VACUUM statebox.log")
+            run(self.connection, "VACUUM statebox_audit.log")
         if self.state == target:
             return
         rewrite = self._rewriting(target)
@@ -109,13 +114,19 @@ class Clone:
             )
             if now != wanted
         )
-        quietly = f"{USE_OUTPUT_SETTINGS}{self._audit.silence}{rewrite}{self._audit.resume}"
-        self.drain((quietly if rewrite else "") + rewind)
+        quietly = f"{self._audit.silence}{rewrite}{self._audit.resume}"
+        self._absorb(last_value(self._mover, (quietly if rewrite else "") + rewind + self._draining(False)))
         # Our own writes are logged like any others, so the log proves that the move came out right.
         if self.state != target:
             raise SpoiltCloneError("its rows did not come back as they were")
         if rewrite and self._audit.resume:
-            self._fingerprint = run(self.connection, "SELECT statebox.fingerprint()")[0][0]
+            self._fingerprint, self._may_be_altered = self._read_fingerprint(), False
+
+    def _draining(self, visited: bool, most_rows: int = NO_LIMIT) -> str:
+        return f"SELECT statebox_audit.drain('{self._audit.shape}', {most_rows}, {visited});"
+
+    def _read_fingerprint(self) -> str:
+        return last_value(self.connection, "SELECT statebox_audit.fingerprint()")
 
     def _rewriting(self, target: State) -> str:
         surplus: defaultdict[str, list[str]] = defaultdict(list)
@@ -130,7 +141,7 @@ class Clone:
     def _deleting(self, layout: Layout, texts: list[str]) -> str:
         if layout.table.key:
             return deleting_by_key(layout, texts)
-        statements = []
+        statements = [USE_OUTPUT_SETTINGS]
         known = {text: list(self._places.get((layout.table.name, text), ())) for text in texts}
         for text in texts:
             if known[text]:
@@ -142,7 +153,8 @@ class Clone:
         return "".join(statements)
 
     def _absorb(self, report: str) -> list[Write]:
-        entries, self.state.sequences = _logged.decode(report)
+        entries, self.state.sequences, meddled = _report.decode(report)
+        self._may_be_altered |= meddled
         writes = []
         for number, was, now, was_at, now_at in entries:
             layout, part = self._audit.parts[number]

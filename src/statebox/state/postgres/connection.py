@@ -70,11 +70,20 @@ def learn_types(connection: Connection) -> None:
 def run(connection: Connection, script: str) -> list[tuple[Any, ...]]:
     """Send statements in one round trip, and return the rows of the last that has any to give."""
     cursor = connection.execute(script.encode())
-    rows = cursor.fetchall() if cursor.description else []
-    while cursor.nextset():
-        if cursor.description:
+    rows: list[tuple[Any, ...]] = []
+    while True:
+        if cursor.pgresult and cursor.pgresult.nfields:
             rows = cursor.fetchall()
-    return rows
+        if not cursor.nextset():
+            return rows
+
+
+def last_value(connection: Connection, script: str) -> str:
+    """Like `run` at a fraction of the cost, for a script that ends by selecting one text."""
+    result = connection.pgconn.exec_(script.encode())
+    if result.status != psycopg.pq.ExecStatus.TUPLES_OK:
+        raise psycopg.errors.error_from_result(result)
+    return (result.get_value(0, 0) or b"").decode()
 
 
 def reason_of(error: psycopg.Error) -> str:

@@ -94,7 +94,7 @@ def copy_source(source: Source, admin: Connection, name: str) -> None:
         except (psycopg.errors.ObjectInUse, psycopg.errors.InsufficientPrivilege):
             raise InputError(
                 f"{source.address} is in use or is another user's, so only pg_dump can copy it. Put pg_dump "
-                f"and psql of version {source.version} or later on the PATH (apt-get install postgresql-client)."
+                f"and psql of version {source.version} or later on the PATH."
             ) from None
         return
     run(admin, f"CREATE DATABASE {name} TEMPLATE template0 {source.locale}")
@@ -137,7 +137,8 @@ def _pipe(source: Source, programs: tuple[Path, str], target: Address) -> None:
     dump = [str(programs[0]), *_DUMP, *as_owner, "-w", "-d", source.address.url(with_password=False)]
     restore = [programs[1], "-Xqw", "-v", "ON_ERROR_STOP=1", "-d", target.url(with_password=False)]
     # The guard keeps the dump out of the source, wherever a pooler or a service file may lead the URL.
-    opening = f"SELECT 1 / (current_database() = '{target.database}')::int; SET default_transaction_read_only = off;\n"
+    opening = f"SELECT 1 / (current_database() = '{target.database}')::int;"
+    opening += "SET default_transaction_read_only = off;\n"
     with tempfile.TemporaryFile() as complaints:
         shared: dict[str, Any] = {"env": variables, "stderr": complaints}
         with (

@@ -12,7 +12,7 @@ from statebox.state.postgres.values import Kind, fields_of, row_text
 from statebox.state.schema import Table
 
 OWN_OBJECT = """
-    n.nspname !~ '^pg_' AND n.nspname NOT IN ('information_schema', 'statebox', 'statebox_clock')
+    n.nspname !~ '^pg_' AND n.nspname NOT IN ('information_schema', 'statebox_audit', 'statebox_clock')
     AND NOT EXISTS (SELECT FROM pg_depend WHERE objid = c.oid AND classid = c.tableoid AND deptype = 'e')
 """
 """Holds for an object `c` in a namespace `n` that is the user's: not Postgres's, an extension's or ours."""
@@ -20,7 +20,7 @@ OWN_OBJECT = """
 _TABLES = f"""
     SELECT c.oid, coalesce(pg_partition_root(c.oid)::oid, c.oid), c.relkind = 'p',
         CASE WHEN pg_table_is_visible(c.oid) THEN '' ELSE n.nspname || '.' END || c.relname,
-        format('%I.%I', n.nspname, c.relname)
+        format('%I.%I', n.nspname, c.relname), c.oid::regclass::text
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
     WHERE c.relkind IN ('r', 'p') AND {OWN_OBJECT} ORDER BY n.nspname, c.relname
 """
@@ -31,7 +31,8 @@ _COLUMNS = """
             SELECT refobjid FROM pg_depend WHERE classid = 'pg_attrdef'::regclass AND objid = d.oid
             UNION ALL
             SELECT objid FROM pg_depend WHERE refclassid = 'pg_class'::regclass AND refobjid = a.attrelid
-                AND refobjsubid = a.attnum AND deptype = 'i'))
+                AND refobjsubid = a.attnum AND deptype = 'i')),
+        quote_ident(a.attname)
     FROM pg_attribute a JOIN pg_class c ON c.oid = a.attrelid AND c.relkind IN ('r', 'p') AND c.oid >= 16384
         LEFT JOIN pg_attrdef d ON d.adrelid = a.attrelid AND d.adnum = a.attnum
     WHERE a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attrelid, a.attnum
@@ -74,6 +75,8 @@ class Layout(Struct, frozen=True):
     sequences: dict[str, str]
     """The sequence that numbers a column."""
     parts: list[Part]
+    spellings: dict[str | None, str]
+    """The shortest SQL for each column's name, and under None for the table's."""
 
     def keyed(self, text: str) -> tuple[Key, Row]:
         """The primary key, if any, and the plain values of a row's text."""
@@ -93,7 +96,7 @@ class Layout(Struct, frozen=True):
 def read_layouts(connection: Connection) -> dict[str, Layout]:
     """A table off the search path is called `schema.table`. Partitions count as their table."""
     relations = run(connection, _TABLES)
-    names = {oid: name for oid, root, _, name, _ in relations if oid == root}
+    names = {oid: name for oid, root, _, name, *_ in relations if oid == root}
     types = {row[0]: row[1:] for row in run(connection, _TYPES)}
     columns: defaultdict[int, list[Any]] = defaultdict(list)
     for oid, *column in run(connection, _COLUMNS):
@@ -106,7 +109,7 @@ def read_layouts(connection: Connection) -> dict[str, Layout]:
         elif parent in names:
             references[oid][name] = (names[parent], target)
     parts: defaultdict[int, list[Part]] = defaultdict(list)
-    for oid, root, is_partitioned, _, sql_name in relations:
+    for oid, root, is_partitioned, _, sql_name, _ in relations:
         own, wanted = ([column[0] for column in columns[table]] for table in (oid, root))
         if not is_partitioned:
             parts[root].append(Part(sql_name, None if own == wanted else tuple(map(own.index, wanted))))
@@ -119,8 +122,9 @@ def read_layouts(connection: Connection) -> dict[str, Layout]:
             computed=frozenset(column[0] for column in columns[oid] if column[3]),
             sequences={column[0]: column[5] for column in columns[oid] if column[5]},
             parts=parts[oid],
+            spellings={None: spelling, **{column[0]: column[6] for column in columns[oid]}},
         )
-        for oid, root, is_partitioned, name, sql_name in relations
+        for oid, root, is_partitioned, name, sql_name, spelling in relations
         if oid == root and columns[oid]
     }
 
@@ -130,7 +134,7 @@ def _table(
 ) -> Table:
     made_up = {
         column
-        for column, _, _, is_computed, default, sequence in columns
+        for column, _, _, is_computed, default, sequence, _ in columns
         if not is_computed and column not in references
         if sequence or _MAKES_UUIDS.search(default) or (column in key and _CALLS_FUNCTION.match(default))
     }

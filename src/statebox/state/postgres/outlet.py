@@ -36,7 +36,7 @@ class PostgresOutlet:
         try:
             # A session that was left in a transaction holds locks, and may yet commit.
             run(self._clone.connection, _END_VISITS + (" AND state <> 'idle'" if keep_sessions else ""))
-            self._clone.drain()
+            self._clone.drain(visited=True)
             self._clone.move_to(snapshot.state)
         except CLONE_FAULTS as error:
             raise StateLostError(f"The trial's database could not be reset: {error}") from None
@@ -45,7 +45,7 @@ class PostgresOutlet:
     def changes(self, call: int, asked: str) -> list[Change]:
         earlier = self._clone.state.sequences
         try:
-            changes = self._recorder.changes(self._clone.drain(), call)
+            changes = self._recorder.changes(self._clone.drain(visited=True), call)
         except psycopg.Error as error:
             if error.sqlstate == SCHEMA_CHANGED:
                 raise StateLostError(UNJOURNALLED) from None
@@ -67,4 +67,4 @@ class PostgresOutlet:
 
     def close(self) -> None:
         self._server.drop(self._clone.name)
-        self._clone.connection.close()
+        self._clone.close()

@@ -1,7 +1,7 @@
 """A few clones that serve any number of trials.
 
-A trial needs a clone only while one of its calls runs. Between calls its state is a handful of rows in memory,
-and whichever clone is free can be moved there.
+A trial needs a clone only while one of its calls runs. Between calls its state is a handful of rows in
+memory, and whichever clone is free can be moved there.
 """
 
 import threading
@@ -61,7 +61,7 @@ class Pool:
                 return clone
             except BaseException as error:
                 self.discard(clone)
-                clone.connection.close()
+                clone.close()
                 if not isinstance(error, CLONE_FAULTS):
                     raise
                 reason = str(error)
@@ -82,7 +82,7 @@ class Pool:
                     clone.holder = None
 
     def discard(self, clone: Clone) -> None:
-        """From any thread. Whoever uses the clone's connection must still close it."""
+        """From any thread. Whoever uses the clone must still close it."""
         with self._changed:
             server = self._server if clone in self._busy else None
             self._busy.discard(clone)
@@ -92,7 +92,7 @@ class Pool:
     def close(self) -> None:
         with self._changed:
             while self._idle:
-                self._idle.pop().connection.close()
+                self._idle.pop().close()
             self._busy.clear()
             self._server = None
             self._clean_up()
@@ -145,6 +145,7 @@ class Pool:
 
     def _timed_clone(self, server: Server, needed: bool) -> Clone | None:
         began = time.monotonic()
-        clone = server.clone(needed)
+        if clone := server.clone(needed):
+            server.speed_up(clone)
         self._seconds_to_clone = max(self._seconds_to_clone, time.monotonic() - began)
         return clone

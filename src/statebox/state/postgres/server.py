@@ -26,7 +26,7 @@ from statebox.state.postgres.connection import (
 from statebox.state.postgres.copying import content_digest, copy_source, describe_source
 from statebox.state.postgres.layout import read_layouts
 
-# A process names its sessions and its databases alike, so databases whose name no session bears are leftovers.
+# A process names its sessions and databases alike. A database whose name no session bears is left over.
 _LEFTOVERS = """
     SELECT datname FROM pg_database WHERE datname ~ '^statebox_[0-9a-f]{16}_[0-9]+$'
     AND pg_has_role(datdba, 'USAGE')
@@ -59,9 +59,7 @@ class Server:
         self._source = describe_source(address, self._name)
         self._admin = self._connect_admin()
         try:
-            for (leftover,) in run(self._admin, _LEFTOVERS):
-                if leftover != address.database:
-                    self.drop(leftover)
+            self._drop_leftovers()
             self._make_template(now)
         except BaseException as error:
             self.close()
@@ -92,6 +90,12 @@ class Server:
                 return None
             raise error if isinstance(error, InputError) else self._explained(error) from None
 
+    def speed_up(self, clone: Clone) -> None:
+        """Give it a second connection, if there is one to be had."""
+        if self.audit.poses_as_replica:
+            with suppress(InputError, psycopg.Error):
+                clone.move_by(self._connect(clone.name))
+
     def drop(self, name: str) -> None:
         """Also ends its sessions. What cannot be dropped now, a later run finds."""
         with self._lock, suppress(psycopg.Error):
@@ -107,6 +111,13 @@ class Server:
                 ours = f"SELECT datname FROM pg_database WHERE starts_with(datname, '{self._name}')"
                 for (name,) in run(self._admin, ours):
                     self.drop(name)
+                # A run that ends kills those of its workers that are still loading.
+                self._drop_leftovers()
+
+    def _drop_leftovers(self) -> None:
+        for (name,) in run(self._admin, _LEFTOVERS):
+            if name != self.address.database:
+                self.drop(name)
 
     def _make_template(self, now: datetime) -> None:
         name = f"{self._name}_0"

@@ -8,7 +8,7 @@ from enum import Enum
 from typing import Any
 
 import psycopg
-from psycopg.pq import ExecStatus
+from psycopg.pq import ExecStatus, TransactionStatus
 
 from statebox.errors import ToolError
 from statebox.state.change import Row
@@ -23,6 +23,7 @@ FORBIDDEN = "a call is one transaction on a fixed schema: it may only read, writ
 REFUSALS = (psycopg.IntegrityError, psycopg.DataError, psycopg.errors.RaiseException)
 """The errors by which a database refuses a value or a change, as a tool would with ToolError."""
 
+_BEGIN = f"BEGIN;{SAVEPOINT};"
 _ROW_WORK = re.compile(
     r"[\s(]*(SELECT|INSERT|UPDATE|DELETE|MERGE|WITH|VALUES|TABLE|TRUNCATE|CALL|DO|LOCK|SHOW|EXPLAIN|NOTIFY"
     r"|DECLARE|FETCH|MOVE|CLOSE|SET\s+(LOCAL|CONSTRAINTS))\b",
@@ -35,11 +36,17 @@ _JSON_TYPES = {psycopg.postgres.types[name].oid for name in ("json", "jsonb")}
 
 
 class Session:
-    """A Database inside a transaction that its owner begins and ends. `rewrite` sees each query first."""
+    """A Database inside a transaction that its owner begins and ends. `rewrite` sees each query first.
 
-    def __init__(self, connection: Connection, rewrite: Callable[[str], str] = str) -> None:
+    With `begins`, the first query begins the transaction instead, which saves a round trip.
+    """
+
+    def __init__(
+        self, connection: Connection, rewrite: Callable[[str], str] = str, begins: bool = False
+    ) -> None:
         self._connection: Connection | None = connection
         self._rewrite = rewrite
+        self._begins = begins
         self.sent: list[str] | None = None
         """Set this to a list, and it gains each statement with its values."""
 
@@ -61,21 +68,32 @@ class Session:
             ending = f";{SAVEPOINT}"
         else:
             raise PermissionError(FORBIDDEN)
+        opening = _BEGIN if self._begins and is_idle(connection) else ""
+        if opening and any(isinstance(value, list | tuple) for value in params.values()):
+            run(connection, opening)  # Typing a list takes a round trip of its own, which may fail.
+            opening = ""
         sql = _with_values(connection, statement, params)
         if self.sent is not None:
             self.sent.append(sql)
         try:
-            cursor = connection.execute((sql + ending).encode())
+            cursor = connection.execute((opening + sql + ending).encode())
         except psycopg.Error:
-            if not connection.closed:
+            if not (connection.closed or is_idle(connection)):
                 run(connection, "ROLLBACK TO statebox")
             raise
-        if cursor.description is None:
+        for _ in range(opening.count(";")):
+            cursor.nextset()
+        result = cursor.pgresult
+        if result is None or result.status != ExecStatus.TUPLES_OK:
             return []
         if cursor.rowcount > MAX_ROWS_READ:
             raise ToolError(f"a query may return at most {MAX_ROWS_READ:,} rows")
-        names = [column.name for column in cursor.description]
+        names = [(result.fname(index) or b"").decode() for index in range(result.nfields)]
         return [dict(zip(names, values, strict=True)) for values in cursor.fetchall()]
+
+
+def is_idle(connection: Connection) -> bool:
+    return connection.pgconn.transaction_status == TransactionStatus.IDLE
 
 
 def _with_values(connection: Connection, statement: Statement, params: dict[str, Any]) -> str:

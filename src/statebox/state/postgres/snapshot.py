@@ -44,7 +44,9 @@ class PostgresSnapshot:
             return
         self._read = lru_cache(4096)(self._read_by_server)
         self.schema = {
-            name: TypedTable(*astuple(layout.table), stored=partial(self._stored, name))
+            name: TypedTable(
+                *astuple(layout.table), stored=partial(self._stored, name), spellings=layout.spellings
+            )
             for name, layout in pool.layouts.items()
         }
         self.computed = frozenset(
@@ -61,7 +63,7 @@ class PostgresSnapshot:
             clone = server.clone(needed)
         except InputError as error:
             raise StateLostError(f"The trial's database is out of reach: {error}") from None
-        return clone and PostgresOutlet(server, clone)
+        return PostgresOutlet(server, clone) if clone else None
 
     def find(self, table: str, where: Row, limit: int) -> list[tuple[Key, Row]]:
         layout = self._pool.layouts[table]
@@ -123,6 +125,9 @@ class PostgresSnapshot:
             sql = f"{USE_OUTPUT_SETTINGS}SELECT format('%s', CAST({literal(text)} AS {type_name}))"
             return str(run(clone.connection, sql)[0][0])
         except psycopg.Error as error:
+            if clone.connection.closed:
+                raise StateLostError(f"The database was lost: {reason_of(error)}.") from None
             raise ValueError(reason_of(error)) from None
         finally:
+            clone.holder = None
             self._pool.give_back(clone)

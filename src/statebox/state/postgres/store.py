@@ -12,10 +12,10 @@ from statebox.state.database import Database
 from statebox.state.postgres.audit import SCHEMA_CHANGED, TOO_MANY_ROWS
 from statebox.state.postgres.clock import frozen
 from statebox.state.postgres.clone import Clone, State
-from statebox.state.postgres.connection import reason_of, run
+from statebox.state.postgres.connection import reason_of
 from statebox.state.postgres.journal import KeyWatch, Recorder
 from statebox.state.postgres.pool import Pool
-from statebox.state.postgres.session import FORBIDDEN, REFUSALS, SAVEPOINT, Session
+from statebox.state.postgres.session import FORBIDDEN, REFUSALS, Session, is_idle
 from statebox.state.sqlite.store import MAX_ROWS_WRITTEN
 
 T = TypeVar("T")
@@ -32,14 +32,13 @@ class PostgresStore:
 
     def transact(self, work: Callable[[Database], T], call: int) -> tuple[T, list[Change]]:
         self._running = clone = self._pool.take(self._state)
-        session = Session(clone.connection, frozen)
+        session = Session(clone.connection, frozen, begins=True)
         session.sent = [] if self._watch else None
         try:
             if self._stopped:
                 raise RuntimeError("the call was stopped")
-            run(clone.connection, f"BEGIN; {SAVEPOINT}")
             result = work(session)
-            writes = clone.commit(MAX_ROWS_WRITTEN)
+            writes = [] if is_idle(clone.connection) else clone.commit(MAX_ROWS_WRITTEN)
         except BaseException as error:
             session.withdraw()
             self._running = None
@@ -74,7 +73,7 @@ def give_back_unchanged(pool: Pool, clone: Clone) -> None:
         clone.roll_back()
     except BaseException as error:
         pool.discard(clone)
-        clone.connection.close()
+        clone.close()
         if isinstance(error, psycopg.Error):
             raise StateLostError(f"The trial's database was lost: {reason_of(error)}.") from None
         raise

@@ -109,9 +109,10 @@ class FileOutlet:
                     self._file.deserialize("start", store.connection.serialize("main"))
                 with self._file:
                     differing = [place for layout in self._layouts for place in self._differing(layout)]
-                    return changes + self._compared(dict.fromkeys([*self._known, *differing]), call)
+                    changes += self._compared(dict.fromkeys([*self._known, *differing]), call)
             finally:
                 self._file.execute("DETACH start")
+        return changes
 
     def watch_keys(self, tables: Collection[str]) -> set[str]:
         self._watched = tables

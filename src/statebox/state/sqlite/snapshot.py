@@ -71,7 +71,7 @@ class SqliteSnapshot:
                 yield change, view
                 view.withdraw()
                 store.command("PRAGMA query_only = OFF")
-                _apply(store.connection, self._layouts[change.table], change)
+                apply_change(store.connection, self._layouts[change.table], change)
 
     def expose(self, needed: bool) -> FileOutlet:
         return FileOutlet(self._layouts, self._now)
@@ -121,7 +121,7 @@ def _upsert(connection: apsw.Connection, layout: Layout, row: Row) -> None:
         _insert(connection, "INSERT", layout, row)
 
 
-def _apply(connection: apsw.Connection, layout: Layout, change: Change) -> None:
+def apply_change(connection: apsw.Connection, layout: Layout, change: Change) -> None:
     address = layout.address(change.key)
     if change.after is None:
         sql = f"DELETE FROM {quoted(change.table)} WHERE {matching(address)}"

@@ -44,8 +44,8 @@ _FORBIDDEN = "a call is one transaction on a fixed schema: it may only read, wri
 class Handle:
     """A Database that works until it is withdrawn."""
 
-    def __init__(self, store: "SqliteStore") -> None:
-        self._store: SqliteStore | None = store
+    def __init__(self, store: "GuardedConnection") -> None:
+        self._store: GuardedConnection | None = store
 
     def query(self, sql: str, /, **params: Any) -> list[Row]:
         if self._store is None:
@@ -56,39 +56,21 @@ class Handle:
         self._store = None
 
 
-class SqliteStore:
-    def __init__(self, pages: Pages, layouts: Mapping[str, Layout], now: datetime, luck: int) -> None:
-        self._pages = pages
-        self._layouts = layouts
-        self._now = now
-        self._recorder = Recorder(layouts)
+class GuardedConnection:
+    """Lets a tool read and write rows, and nothing else."""
+
+    def __init__(self, connection: apsw.Connection, recorder: Recorder) -> None:
+        self._recorder = recorder
         self._watch: KeyWatch | None = None
         self._trusted = False
         self._stopped = False
-        self.connection = connection = connect(pages, now, f"trial {luck}")
+        self.connection = connection
         connection.config(apsw.SQLITE_DBCONFIG_ENABLE_FKEY, 1)
         connection.config(apsw.SQLITE_DBCONFIG_DEFENSIVE, 1)
         connection.convert_binding = _bindable
         connection.preupdate_hook(self._recorder.note)
         connection.set_progress_handler(self._must_stop, 20_000)
         connection.authorizer = self._authorize
-
-    def transact(self, work: Callable[[Database], T], call: int) -> tuple[T, list[Change]]:
-        handle = Handle(self)
-        self.command("BEGIN")
-        try:
-            result = work(handle)
-            self._require_transaction()
-            changes = self._recorder.changes(self.connection, self._open_earlier, call)
-            self.command("COMMIT")
-            return result, changes
-        except apsw.ConstraintError as error:
-            raise ToolError(str(error)) from error
-        finally:
-            handle.withdraw()
-            self._recorder.touched.clear()
-            if self.connection.in_transaction:
-                self.command("ROLLBACK")
 
     def query(self, sql: str, params: dict[str, Any]) -> list[Row]:
         self._require_transaction()
@@ -124,18 +106,11 @@ class SqliteStore:
         finally:
             self._trusted = False
 
-    def watch_keys(self, tables: Collection[str]) -> set[str]:
-        self._watch = KeyWatch(self.connection, [self._layouts[name] for name in tables], self.command)
-        return self._watch.supplied
-
     def stop(self) -> None:
         self._stopped = True
 
     def close(self) -> None:
         self.connection.close(force=True)
-
-    def _open_earlier(self) -> apsw.Connection:
-        return connect(self._pages.fork(), self._now, "")
 
     def _require_transaction(self) -> None:
         if self._stopped:
@@ -157,6 +132,38 @@ class SqliteStore:
             name = str(first).lower()
             allowed = name in _INSPECTING_PRAGMAS or (name in _SETTING_PRAGMAS and second is None)
         return apsw.SQLITE_OK if allowed else apsw.SQLITE_DENY
+
+
+class SqliteStore(GuardedConnection):
+    def __init__(self, pages: Pages, layouts: Mapping[str, Layout], now: datetime, luck: int) -> None:
+        super().__init__(connect(pages, now, f"trial {luck}"), Recorder(layouts))
+        self._pages = pages
+        self._layouts = layouts
+        self._now = now
+
+    def transact(self, work: Callable[[Database], T], call: int) -> tuple[T, list[Change]]:
+        handle = Handle(self)
+        self.command("BEGIN")
+        try:
+            result = work(handle)
+            self._require_transaction()
+            changes = self._recorder.changes(self.connection, self._open_earlier, call)
+            self.command("COMMIT")
+            return result, changes
+        except apsw.ConstraintError as error:
+            raise ToolError(str(error)) from error
+        finally:
+            handle.withdraw()
+            self._recorder.touched.clear()
+            if self.connection.in_transaction:
+                self.command("ROLLBACK")
+
+    def watch_keys(self, tables: Collection[str]) -> set[str]:
+        self._watch = KeyWatch(self.connection, [self._layouts[name] for name in tables], self.command)
+        return self._watch.supplied
+
+    def _open_earlier(self) -> apsw.Connection:
+        return connect(self._pages.fork(), self._now, "")
 
 
 def _bindable(cursor: apsw.Cursor | None, position: int, value: Any) -> Any:

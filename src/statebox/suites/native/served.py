@@ -32,6 +32,10 @@ class ServedSandbox(NativeSandbox):
         await self.close()
         return await super().grade(trace, judge, state_only)
 
+    async def restore(self, trace: Trace) -> None:
+        """Grading reads only the trace, so the server can go."""
+        await self.close()
+
     async def close(self) -> None:
         await super().close()
         await self._served.clearance()

@@ -84,7 +84,7 @@ class ServerProcess:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._ending.wait(), _EXIT_POLL_SECONDS)
         self._ending.set()
-        _kill_with_children(process)
+        kill_with_children(process)
         await asyncio.wait([*tasks, asyncio.create_task(process.wait())], timeout=2)
         for task in tasks:
             task.cancel()
@@ -146,7 +146,7 @@ class ServerProcess:
             self._output = self._output[-_KEPT_OUTPUT_BYTES:].partition(b"\n")[2]
 
 
-def _kill_with_children(process: asyncio.subprocess.Process) -> None:
+def kill_with_children(process: asyncio.subprocess.Process) -> None:
     family: list[psutil.Process] = []
     if process.returncode is None:
         with suppress(psutil.Error):

@@ -47,9 +47,8 @@ def read_settings(node: Node) -> ServerSettings:
     stateless = json_value(fields["stateless"], {"type": "boolean"}) if "stateless" in fields else False
     if not isinstance(stateless, bool):
         raise fields["stateless"].error("`stateless` is true or false. Write one of those.")
-    files = [
-        folder / word for word in words if os.path.isfile(folder / word) and not Path(word).is_absolute()
-    ]  # noqa: PTH113
+    # A word may be a whole script, too long for Path.is_file.
+    files = [folder / word for word in words if os.path.isfile(folder / word)]  # noqa: PTH113
     settings = ServerSettings(
         node=fields["command"],
         folder=folder,
@@ -61,7 +60,7 @@ def read_settings(node: Node) -> ServerSettings:
         stateless=stateless,
         processes=_count(fields, "processes", 32),
         start_seconds=_count(fields, "start_seconds", 30),
-        sources=[*words, *written, *(_digest(file) for file in files)],
+        sources=[*words, *written, *(_digest(file) for file in files if file.is_relative_to(folder))],
     )
     settings.variables("any address")  # An unset variable is told now, before anything starts.
     return settings

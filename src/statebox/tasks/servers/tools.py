@@ -73,8 +73,8 @@ def serve(settings: ServerSettings, seed: Snapshot, now: datetime) -> tuple[Serv
         reason = str(error) if isinstance(error, StateLostError) else f"It did not list its tools. {error}"
         raise settings.node.error(
             f"the MCP server cannot be used. {reason}\nRun the command in {settings.folder} with "
-            f"{settings.database_variable} set, and mend what stops it. It must speak MCP on stdin and stdout, "
-            "and sees only the variables under `env`. A slow one needs more `start_seconds`."
+            f"{settings.database_variable} set, and mend what stops it. It must speak MCP on stdin and "
+            "stdout, and sees only the variables under `env`. A slow one needs more `start_seconds`."
         ) from None
     if not specs:
         served.close()

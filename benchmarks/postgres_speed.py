@@ -1,0 +1,85 @@
+"""The CPU of a Postgres trial, the server's included, against making a database for each trial.
+
+Run it as `python -m benchmarks.postgres_speed`. It starts a PostgreSQL server of its own.
+"""
+
+import asyncio
+import tempfile
+import time
+from contextlib import closing, suppress
+from pathlib import Path
+
+import psutil
+import psycopg
+
+from benchmarks.measure import Targets, require
+from statebox.episode.play import play_steps
+from statebox.episode.suite import Suite
+from statebox.suites.load import load_suite
+from tests.postgres_server import PostgresServer
+from tests.suites.native.stacks import POSTGRES_SHOP, shop_with
+
+ROUNDS, COPIES = 100, 20
+MORE_ORDERS = """
+    INSERT INTO orders SELECT 'X-' || n, n || '@example.com', 'delivered', n || ' High Street', n
+    FROM generate_series(3, {}) n; ANALYZE
+"""
+
+
+def cpu(server: PostgresServer) -> float:
+    """Of this process and all of the server's, those that have ended included."""
+    postmaster = psutil.Process(int((server.folder / "data/postmaster.pid").read_text().split()[0]))
+    total = time.process_time()
+    for process in (postmaster, *postmaster.children()):
+        with suppress(psutil.NoSuchProcess):
+            total += sum(process.cpu_times()[:4])
+    return total
+
+
+async def play_all(suite: Suite, rounds: int) -> None:
+    """The tasks take turns, so that each trial starts on a clone that holds another task's rows."""
+    for task in [*suite.tasks.values()] * rounds:
+        trial = await play_steps(suite, task, task.reference or ())
+        require(trial.verdict == "pass", f"{task.id}: {trial.error or trial.findings}")
+
+
+async def cpu_of_trial(server: PostgresServer, url: str) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        suite = load_suite(shop_with(Path(folder), database=url))
+    try:
+        await play_all(suite, 5)
+        server.execute("CHECKPOINT")
+        start = cpu(server)
+        await play_all(suite, ROUNDS)
+        return (cpu(server) - start) / ROUNDS / len(suite.tasks)
+    finally:
+        await suite.close()
+
+
+def cpu_of_template(server: PostgresServer, url: str) -> float:
+    """The one statement alone: no connection to the copy, no trial and no DROP."""
+    with closing(psycopg.connect(server.url(), autocommit=True)) as connection:
+        start = cpu(server)
+        for number in range(COPIES):
+            connection.execute(f"CREATE DATABASE copy_{number} TEMPLATE {url.rpartition('/')[2]}".encode())
+        return (cpu(server) - start) / COPIES
+
+
+def main() -> None:
+    targets = Targets()
+    with PostgresServer(shared_buffers="128MB", autovacuum_naptime="1h") as server:
+        print(f"PostgreSQL {server.execute('SHOW server_version')[0][0]}")
+        urls = [server.create(POSTGRES_SHOP + MORE_ORDERS.format(rows)) for rows in (1000, 1_000_000)]
+        small, large = (asyncio.run(cpu_of_trial(server, url)) for url in urls)
+        template = cpu_of_template(server, urls[0])
+    print(
+        f"A trial of the shop: {small * 1000:.2f} ms on a thousand rows, {large * 1000:.2f} ms on a million"
+    )
+    print(f"CREATE DATABASE ... TEMPLATE on a thousand rows: {template * 1000:.1f} ms")
+    targets.at_least("TEMPLATE over a trial", template / small, 5)
+    targets.at_most("A million rows over a thousand", large / small, 2)
+    targets.finish()
+
+
+if __name__ == "__main__":
+    main()
