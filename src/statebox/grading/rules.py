@@ -8,14 +8,14 @@ from msgspec.structs import replace
 
 from statebox.errors import TrialError
 from statebox.grading.verdict import Finding
-from statebox.state.backend import Snapshot
 from statebox.state.change import Change
 from statebox.state.database import Database
+from statebox.state.live import Walker
 from statebox.tasks.modules import describe_failure, place_of
 from statebox.tasks.rules import Rule
 
 
-def rule_findings(rules: Sequence[Rule], start: Snapshot, journal: Sequence[Change]) -> list[Finding]:
+def rule_findings(rules: Sequence[Rule], start: Walker, journal: Sequence[Change]) -> list[Finding]:
     """Needs no tool and no live trial, so that a stored journal can be graded again. Raises TrialError."""
     if not rules or not journal:
         return []

@@ -76,7 +76,8 @@ class Rewound:
         self._failure: Exception | None = None
 
     def __iter__(self) -> Iterator[tuple[Change, Database]]:
-        for self._wanted in reversed(range(len(self._journal))):
+        while self._wanted:
+            self._wanted -= 1
             yield self._journal[self._wanted], self
             if self._failure:  # A rule that catches it must not pass for one that was checked.
                 raise self._failure
