@@ -10,7 +10,6 @@ GET /counts gives the requests by role, and the trials begun by task, since the 
 import argparse
 import asyncio
 import json
-import resource
 import socket
 import sys
 from collections import Counter
@@ -192,8 +191,6 @@ def main() -> None:
     parser.add_argument("--latency", type=float, default=0, help="seconds before each answer")
     parser.add_argument("--hold", action="store_true", help="never send the agent's last message")
     options = parser.parse_args()
-    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     players = Players(list(load_suite(options.suite, options.task).tasks.values()))
     app = application(players, options.latency, options.hold)
     web.run_app(app, host="127.0.0.1", port=options.port, access_log=None, backlog=4096, shutdown_timeout=0.1)

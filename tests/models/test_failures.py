@@ -6,6 +6,7 @@ import pytest
 
 from statebox.errors import InputError, TrialError
 from statebox.models.chat import ModelLimitError
+from statebox.tasks.task import ToolSpec
 from tests.models.server import Http, error, says
 
 PAGE = "<!DOCTYPE html><html><head><title>Welcome to nginx</title></head><body>...</body></html>"
@@ -96,6 +97,13 @@ async def test_one_rejected_request_does_not_stop_a_run_that_works(talk):
     with pytest.raises(TrialError, match="HTTP 400: Something odd"):
         await chat.ask()
     assert len(chat.server.requests) == 2
+
+
+async def test_a_server_that_talks_but_takes_no_tools_stops_the_run(talk):
+    chat = talk(["Hi", error(400, '"auto" tool choice requires --enable-auto-tool-choice')])
+    await chat.ask()
+    with pytest.raises(InputError, match="enable-auto-tool-choice"):
+        await chat.ask(tools=(ToolSpec("look_up", "", {}),))
 
 
 @pytest.mark.parametrize("answer", [error(401), error(429, "Out", "insufficient_quota")])

@@ -1,7 +1,5 @@
 """What a model's odd replies come to in a whole trial on the shop."""
 
-from pathlib import Path
-
 import pytest
 
 from statebox.episode.agents import ModelAgent
@@ -11,8 +9,8 @@ from statebox.episode.users import ModelUser, ScriptedUser
 from statebox.errors import InputError
 from statebox.suites.load import load_suite
 from tests.models.server import calls, error, says
+from tests.shop import SHOP
 
-SHOP = Path(__file__).parents[2] / "examples" / "shop"
 FIX = ("set_address", {"order_id": "A-17", "address": "9 Elm Road"})
 
 

@@ -36,6 +36,12 @@ async def test_parameters_headers_and_tools_are_sent(talk):
     assert chat.server.headers[0]["X-Team"] == "a"
 
 
+async def test_a_header_of_the_users_own_takes_the_place_of_ours(talk):
+    chat = talk(["Hi"], api_key="unused", headers={"authorization": "Token own"})
+    await chat.ask()
+    assert chat.server.headers[0].getall("Authorization") == ["Token own"]
+
+
 async def test_a_parameter_of_none_holds_back_what_the_suite_would_send(talk):
     chat = talk(["Hi"], params={"parallel_tool_calls": None})
     await chat.ask(tools=LOOK_UP, parallel_calls=False)

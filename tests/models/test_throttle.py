@@ -1,6 +1,7 @@
 """Waiting: for the provider, and for the user's own rate limits."""
 
 import asyncio
+import sys
 
 import pytest
 
@@ -117,8 +118,12 @@ async def test_endless_429_ends_a_whole_queue_without_each_trying_alone(talk):
     assert len(chat.server.requests) < 50
 
 
-async def test_no_connection_pool_caps_the_requests_under_way(talk):
-    many = 300
+async def test_neither_a_pool_nor_a_shells_file_limit_caps_the_requests_under_way(talk):
+    if sys.platform != "win32":
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_NOFILE, (1024, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+    many = 1100
     everyone = asyncio.Barrier(many)
 
     async def script(body):

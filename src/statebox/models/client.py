@@ -38,6 +38,7 @@ class Client:
         self._requests = Pace(model.requests_per_minute) if model.requests_per_minute else None
         self._tokens = Pace(model.tokens_per_minute) if model.tokens_per_minute else None
         self._answers = 0
+        self._has_taken_tools = False
         self._hopeless: str | None = None
 
     async def complete(
@@ -90,10 +91,11 @@ class Client:
                 if failure.cause is Cause.BUSY:
                     pause = (failure.wait or 0) if in_time else 0
                     self._window.pushed_back(round, pause, self._model.retries)
-                if final := self._final_error(failure, failures, in_time):
+                if final := self._final_error(failure, failures, in_time, bool(tools)):
                     raise final from None
             else:
                 self._answers += 1
+                self._has_taken_tools |= bool(tools)
                 self._window.succeeded()
                 self._bill(usage, reply.tokens)
                 if self._tokens and reply.tokens:
@@ -122,13 +124,17 @@ class Client:
         doublings = min(failures, 30) - (failure.cause is not Cause.BUSY)
         return min(_LONGEST_DELAY, self._model.retry_delay * 2.0**doublings) * _jitter.uniform(1, 1.25)
 
-    def _final_error(self, failure: RequestFailed, failures: int, in_time: bool) -> Exception | None:
+    def _final_error(
+        self, failure: RequestFailed, failures: int, in_time: bool, with_tools: bool
+    ) -> Exception | None:
         """The error to end with, or None to try again."""
         cause, is_spent = failure.cause, failures > self._model.retries or not in_time
         if cause is Cause.CONTEXT:
             return ModelLimitError("context_limit", self._told(str(failure)))
-        is_unproven = cause in (Cause.REJECTED, Cause.UNREACHABLE)
-        if cause is Cause.SETTINGS or (is_unproven and not self._answers):
+        is_unproven = cause in (Cause.REJECTED, Cause.UNREACHABLE) and not self._answers
+        # A server with tool calls switched off still answers the simulated user, who may speak first.
+        refuses_tools = cause is Cause.REJECTED and with_tools and not self._has_taken_tools
+        if cause is Cause.SETTINGS or is_unproven or refuses_tools:
             self._hopeless = self._told(str(failure), failure.advice)
             return InputError(self._hopeless)
         if cause in (Cause.REJECTED, Cause.FILTERED):

@@ -2,7 +2,9 @@
 
 import os
 import re
+import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
@@ -20,6 +22,7 @@ from statebox.tasks.task import ToolSpec
 _CONNECT_SECONDS = 10
 _LARGEST_ANSWER = 64 * 2**20
 _MOST_TOOL_SETS = 256
+_OPEN_FILES = 10_240  # The most that macOS grants.
 _NOT_ALLOWED = re.compile(r"unsupported|not (permitted|allowed|supported)|unknown|unrecognized|unexpected")
 
 
@@ -35,8 +38,8 @@ class CompatibleEndpoint:
         if key and base.user is None:
             self._headers["Authorization"] = f"Bearer {key}"
         if key and (base.host or "").endswith(".azure.com"):
-            self._headers["api-key"] = key
-        self._headers |= model.headers
+            self._headers["Api-Key"] = key
+        self._headers |= {name.title(): value for name, value in model.headers.items()}
         self._has_key = key is not None
         self._model = model
         self._opening = _opening(model)
@@ -97,6 +100,7 @@ class CompatibleEndpoint:
             raise RequestFailed(Cause.OUTAGE, f"the connection broke ({type(error).__name__})") from None
 
     def _open_session(self) -> aiohttp.ClientSession:
+        _allow_many_sockets()
         return aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, ttl_dns_cache=60),
             headers=self._headers,
@@ -140,6 +144,19 @@ def _opening(model: Model) -> bytes:
         return wire.encode(params | {"model": model.name})[:-1]
     except TypeError as error:
         raise InputError(f"The parameters of {model.name} are not JSON: {error}.") from None
+
+
+def _allow_many_sockets() -> None:
+    """Each live request holds one, and a shell's usual limit on open files is 256 or 1,024."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < _OPEN_FILES:
+            with suppress(ValueError, OSError):
+                resource.setrlimit(
+                    resource.RLIMIT_NOFILE, (hard if 0 <= hard < _OPEN_FILES else _OPEN_FILES, hard)
+                )
 
 
 def _proxy_for(url: URL) -> str | None:
