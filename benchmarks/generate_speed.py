@@ -2,20 +2,24 @@
 
     python benchmarks/generate_speed.py [--count 20000] [--world retail]
 
-A suite's first tenth is the suite of a tenth the size, so one run gives both figures. The default is a kind
-with one call on the example shop: beside so cheap a task, any cost that grows with the suite shows most.
+Each suite has a process of its own. The small one keeps pace with the large, since CPU time drifts with a
+machine's load. The default is a kind with one look-up, on the example shop: beside so cheap a task, any cost
+that grows with the suite shows most.
 """
 
 import argparse
 import shutil
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from statebox.generating.generate import generate
 
 LIMIT = 1.2
+SCALE = 10
 SHOP = Path(__file__).parents[1] / "examples" / "shop"
 KINDS = """
 from statebox import Case, kind
@@ -23,10 +27,10 @@ from statebox import Case, kind
 @kind
 def move(case: Case) -> None:
     id, address = case.id("D"), f"{case.number(1, 999)} Thimble Row"
-    case.add("orders", id=id, email=case.person.email, status="paid", address="Old Mill", total_cents=900)
+    case.add("orders", id=id, email=case.person.email, status="shipped", address="Old Mill", total_cents=900)
     case.user(case.wording(order=id, address=address))
-    case.call("set_address", order_id=id, address=address)
-    case.say("It was going to Old Mill.", mentions=["Old Mill"])
+    case.call("get_order", order_id=id)
+    case.say("It has already shipped.", mentions=["shipped"])
 """
 
 
@@ -37,26 +41,43 @@ def small_world(folder: Path) -> Path:
     return folder
 
 
+def cost_per_task(world, out: Path, count: int, progress) -> float:
+    start = time.process_time()
+    generate(world, out, count=count, progress=progress)
+    return (time.process_time() - start) / count
+
+
+def follow(world, out: Path, count: int) -> float:
+    return cost_per_task(world, out, count, lambda made: _pace.acquire())
+
+
+def keep_pace_with(pace) -> None:
+    global _pace
+    _pace = pace
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=20_000)
     parser.add_argument("--world")
     options = parser.parse_args()
-    tenth = options.count // 10
-    costs = []
-
-    def note(made: int) -> None:
-        if made % tenth == 0:
-            costs.append((time.process_time() - start) / made)
-            print(f"{made:>7,} tasks: {costs[-1] * 1000:.1f} ms of CPU each", flush=True)
-
-    with TemporaryDirectory() as folder:
+    many, few = options.count, options.count // SCALE
+    context = get_context("spawn")
+    pace = context.Semaphore(0)
+    with TemporaryDirectory() as folder, ProcessPoolExecutor(1, context, keep_pace_with, (pace,)) as pool:
         world = options.world or small_world(Path(folder, "shop"))
-        start = time.process_time()
-        generate(world, Path(folder, "out"), count=options.count, progress=note)
-        ratio = (time.process_time() - start) / options.count / costs[0]
-    print(f"A task costs {ratio:.2f} times as much at {options.count:,} as at {tenth:,} (limit {LIMIT}).")
-    return int(ratio > LIMIT)
+        follower = pool.submit(follow, world, Path(folder, "small"), few)
+        try:
+            large = cost_per_task(
+                world, Path(folder, "large"), many, lambda made: made % SCALE or pace.release()
+            )
+        finally:
+            for _ in range(few):
+                pace.release()
+        small = follower.result()
+    print(f"CPU per task: {small * 1000:.1f} ms at {few:,}, {large * 1000:.1f} ms at {many:,}.")
+    print(f"The ratio is {large / small:.2f} (limit {LIMIT}).")
+    return int(large / small > LIMIT)
 
 
 if __name__ == "__main__":

@@ -1,3 +1,4 @@
+from hashlib import sha256
 from itertools import combinations
 from pathlib import Path
 
@@ -82,3 +83,9 @@ _VALUES = st.recursive(
 @given(_VALUES)
 def test_a_written_value_reads_back_the_same(value):
     assert json_value(parse_yaml(task_text({"key": value}), Path("task.yaml"))) == {"key": value}
+
+
+def test_the_built_in_test_tasks_are_the_same_everywhere():
+    """Scores on these tasks are compared, so a change here is a new version of the split."""
+    text = "".join(draft.text for world in WORLDS for draft in drawn(world, "test", families=2))
+    assert sha256(text.encode()).hexdigest()[:16] == "53b878b7c554b4bd"

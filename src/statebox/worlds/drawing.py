@@ -49,9 +49,10 @@ def chosen_kinds(kinds: Sequence[Kind], settings: Settings) -> list[Kind]:
 def drafts(world: str, kind: Kind, settings: Settings, today: date) -> Iterator[Draft]:
     """One kind's tasks, without end. Each family of near twins is drawn from a key of its own."""
     numbers = count(1)
+    arguments: list[tuple[object, ...]] = [(side,) for side in kind.sides] or [()]
     for family in count():
         key = f"{world}/{kind.name}/{settings.split}/{settings.seed}/{family}"
-        for side in [(side,) for side in kind.sides] or [()]:
+        for side in arguments:
             case = Case(key, settings, kind.wordings[settings.split], today)
             try:
                 kind.function(case, *side)
