@@ -131,7 +131,7 @@ async def test_neither_a_pool_nor_a_shells_file_limit_caps_the_requests_under_wa
             await everyone.wait()
         return "Hi"
 
-    chat = talk(script, request_seconds=60, retries=0)
+    chat = talk(script, request_seconds=120, retries=0)
     await chat.ask()
     replies = await asyncio.gather(*(chat.ask([Message("user", "Wait")]) for _ in range(many)))
     assert {reply.content for reply in replies} == {"Hi"}

@@ -29,6 +29,8 @@ class Message(Struct, frozen=True, omit_defaults=True):
     """The user's own tool calls and their results, which the agent never sees."""
     opaque: dict[str, Any] | None = None
     """Reasoning and the like, which goes back to its provider unchanged and to nobody else."""
+    answer_schema: dict[str, Any] | None = None
+    """On a request's last message: the JSON schema that the answer is held to, if the server can do that."""
 
 
 class Usage(Struct, omit_defaults=True):

@@ -19,7 +19,9 @@ from statebox.models.failures import Cause, RequestFailed, failure_of, timed_out
 from statebox.models.settings import Model
 from statebox.tasks.task import ToolSpec
 
-_CONNECT_SECONDS = 10
+# A wrong address should fail soon. Once it is known to be right, a burst of connections may take longer.
+_FIRST_CONNECT_SECONDS = 10
+_CONNECT_SECONDS = 60
 _LARGEST_ANSWER = 64 * 2**20
 _MOST_TOOL_SETS = 256
 _OPEN_FILES = 10_240  # The most that macOS grants.
@@ -45,6 +47,8 @@ class CompatibleEndpoint:
         self._opening = _opening(model)
         self._tool_sets: dict[int, tuple[tuple[ToolSpec, ...], bytes]] = {}
         self._unwanted: set[str] = set()
+        self._timeout = aiohttp.ClientTimeout(model.request_seconds, sock_connect=_FIRST_CONNECT_SECONDS)
+        self._later_timeout = aiohttp.ClientTimeout(model.request_seconds, sock_connect=_CONNECT_SECONDS)
         self._session: aiohttp.ClientSession | None = None
 
     async def send(
@@ -55,6 +59,16 @@ class CompatibleEndpoint:
             parts.append(self._encoded(tools))
             if parallel_calls is not None and "parallel_tool_calls" not in self._model.params:
                 parts.append(b',"parallel_tool_calls":' + wire.encode(parallel_calls))
+        if (
+            messages
+            and (schema := messages[-1].answer_schema)
+            and "response_format" not in self._model.params
+        ):
+            form = {
+                "type": "json_schema",
+                "json_schema": {"name": "answer", "strict": True, "schema": schema},
+            }
+            parts.append(b',"response_format":' + wire.encode(form))
         parts += (b',"messages":', wire.encode(wire.messages_json(messages, self._unwanted)), b"}")
         response, body = await self._post(b"".join(parts))
         if response.status == 200:
@@ -75,7 +89,10 @@ class CompatibleEndpoint:
         session = self._session = self._session or self._open_session()
         try:
             # A redirect could carry the conversation, and a key in a header, to another host.
-            async with session.post(self._url, data=request, allow_redirects=False) as response:
+            async with session.post(
+                self._url, data=request, allow_redirects=False, timeout=self._timeout
+            ) as response:
+                self._timeout = self._later_timeout
                 body = bytearray()
                 while chunk := await response.content.readany():
                     body += chunk
@@ -107,7 +124,6 @@ class CompatibleEndpoint:
             # With `trust_env`, aiohttp would look this up on a thread for every request.
             proxy=_proxy_for(self._url),
             cookie_jar=aiohttp.DummyCookieJar(),
-            timeout=aiohttp.ClientTimeout(total=self._model.request_seconds, sock_connect=_CONNECT_SECONDS),
         )
 
     def _encoded(self, tools: tuple[ToolSpec, ...]) -> bytes:

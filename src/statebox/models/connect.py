@@ -4,6 +4,7 @@ from statebox.errors import InputError
 from statebox.models.address import address_of, key_for
 from statebox.models.chat import ChatModel
 from statebox.models.client import Client
+from statebox.models.schemas import SchemaOptional
 from statebox.models.settings import Model
 
 
@@ -14,7 +15,7 @@ def connect(model: Model) -> ChatModel:
     if address.provider is None:
         from statebox.models.compatible import CompatibleEndpoint
 
-        return Client(model, address, CompatibleEndpoint(model, address, key))
+        return Client(model, address, SchemaOptional(CompatibleEndpoint(model, address, key)))
     try:
         from statebox.models.providers import ProviderEndpoint
     except ImportError:
@@ -22,4 +23,4 @@ def connect(model: Model) -> ChatModel:
             f"The model {model.name!r} needs statebox's `providers` extra: run "
             'pip install ".[providers]" in its folder. For an OpenAI-compatible server, give a base URL.'
         ) from None
-    return Client(model, address, ProviderEndpoint(model, address, key))
+    return Client(model, address, SchemaOptional(ProviderEndpoint(model, address, key)))

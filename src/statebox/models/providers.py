@@ -10,6 +10,7 @@ from typing import Any, cast
 from pydantic_ai import exceptions, models
 from pydantic_ai import messages as ai
 from pydantic_ai.direct import model_request
+from pydantic_ai.output import OutputObjectDefinition
 from pydantic_ai.providers import infer_provider, infer_provider_class
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
@@ -47,6 +48,10 @@ class ProviderEndpoint:
         if tools and parallel_calls is not None:
             settings = {"parallel_tool_calls": parallel_calls} | settings
         offered = models.ModelRequestParameters(function_tools=[_definition(tool) for tool in tools])
+        schema = messages[-1].answer_schema if messages else None
+        if schema and self._target.profile.get("supports_json_schema_output"):
+            form = OutputObjectDefinition(schema, "answer", strict=True)
+            offered = models.ModelRequestParameters(output_mode="native", output_object=form)
         try:
             async with asyncio.timeout(self._seconds):
                 response = await model_request(
