@@ -23,7 +23,6 @@ FORBIDDEN = "a call is one transaction on a fixed schema: it may only read, writ
 REFUSALS = (psycopg.IntegrityError, psycopg.DataError, psycopg.errors.RaiseException)
 """The errors by which a database refuses a value or a change, as a tool would with ToolError."""
 
-_BEGIN = f"BEGIN;{SAVEPOINT};"
 _ROW_WORK = re.compile(
     r"[\s(]*(SELECT|INSERT|UPDATE|DELETE|MERGE|WITH|VALUES|TABLE|TRUNCATE|CALL|DO|LOCK|SHOW|EXPLAIN|NOTIFY"
     r"|DECLARE|FETCH|MOVE|CLOSE|SET\s+(LOCAL|CONSTRAINTS))\b",
@@ -62,26 +61,24 @@ class Session:
         self._connection = None
 
     def _execute(self, connection: Connection, statement: Statement, params: dict[str, Any]) -> list[Row]:
-        if _ROW_WORK.match(statement.texts[0]):
-            ending = f";RELEASE statebox;{SAVEPOINT}"
-        elif _SAVEPOINT_WORK.match(statement.texts[0]):
-            ending = f";{SAVEPOINT}"
-        else:
+        is_row_work = _ROW_WORK.match(statement.texts[0])
+        if not (is_row_work or _SAVEPOINT_WORK.match(statement.texts[0])):
             raise PermissionError(FORBIDDEN)
-        opening = _BEGIN if self._begins and is_idle(connection) else ""
-        if opening and any(isinstance(value, list | tuple) for value in params.values()):
-            run(connection, opening)  # Typing a list takes a round trip of its own, which may fail.
-            opening = ""
-        sql = _with_values(connection, statement, params)
+        is_first = self._begins and is_idle(connection)
+        if is_first and any(isinstance(value, list | tuple) for value in params.values()):
+            run(connection, f"BEGIN; {SAVEPOINT}")  # Typing a list takes a round trip, which may fail.
+            is_first = False
+        sql = with_values(connection, statement, params)
         if self.sent is not None:
             self.sent.append(sql)
+        script = f"BEGIN;{sql};" if is_first else f"{sql};RELEASE statebox;" if is_row_work else f"{sql};"
         try:
-            cursor = connection.execute((opening + sql + ending).encode())
+            cursor = connection.execute((script + SAVEPOINT).encode())
         except psycopg.Error:
             if not (connection.closed or is_idle(connection)):
-                run(connection, "ROLLBACK TO statebox")
+                run(connection, "ROLLBACK" if is_first else "ROLLBACK TO statebox")
             raise
-        for _ in range(opening.count(";")):
+        if is_first:
             cursor.nextset()
         result = cursor.pgresult
         if result is None or result.status != ExecStatus.TUPLES_OK:
@@ -96,7 +93,7 @@ def is_idle(connection: Connection) -> bool:
     return connection.pgconn.transaction_status == TransactionStatus.IDLE
 
 
-def _with_values(connection: Connection, statement: Statement, params: dict[str, Any]) -> str:
+def with_values(connection: Connection, statement: Statement, params: dict[str, Any]) -> str:
     """Values go in as constants, since the server cannot type a parameter in `:x IS NULL`."""
     try:
         values = [params[name] for name in statement.names]
