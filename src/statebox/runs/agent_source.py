@@ -121,7 +121,7 @@ def _module(place: str) -> ModuleType:
     is_file = place.endswith(".py")
     source = read_text(Path(place)) if is_file else ""
     if (folder := str(Path(place).parent if is_file else Path.cwd())) not in sys.path:
-        sys.path.append(folder)  # Last, so that a neighbour called agents.py hides no library.
+        sys.path.insert(0, folder)  # As `python file.py` and `python -m module` do.
     try:
         return _run_file(place, source) if is_file else import_module(place)
     except (Exception, SystemExit) as error:

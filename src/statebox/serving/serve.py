@@ -48,9 +48,9 @@ class Server:
 
     def wait(self) -> None:
         """Block until another thread closes the server, or until Ctrl-C."""
-        while self._thread.is_alive():
+        while self._thread.is_alive() and not self._stopping.done():
             with suppress(TimeoutError):  # A join that Ctrl-C cuts short would mark the thread as ended.
-                return self._stopping.result(0.5)
+                self._stopping.result(0.5)
 
     def close(self) -> None:
         if not self._stopping.done():

@@ -40,7 +40,7 @@ async def _connected(scheduler: str) -> AsyncIterator[Any]:
     client = None
     try:
         try:
-            async with asyncio.timeout(_CONNECT_SECONDS + 5):
+            async with asyncio.timeout(1.5 * _CONNECT_SECONDS):
                 client = Client(**place, asynchronous=True, set_as_default=False, timeout=_CONNECT_SECONDS)  # type: ignore[no-untyped-call]
                 await client
         except (OSError, ValueError, TypeError, RuntimeError) as error:
@@ -146,7 +146,11 @@ class _ClusterDispatcher(Dispatcher):
         for address in self._by_address.keys() - set(addresses):
             self._by_address[address].give_up()
         if addresses and all(address in self._unfit for address in addresses):
-            raise InputError(f"No worker can play this run. {addresses[0]}: {self._unfit[addresses[0]]}")
+            sent = " Only the suite's folder is sent; see --send-env and --shared-files."
+            raise InputError(
+                f"No worker can play this run. {addresses[0]}: {self._unfit[addresses[0]]}"
+                + (sent if self._parcel.relative else "")
+            )
         for address in addresses:
             is_free = address not in self._by_address and address not in self._unfit
             if is_free and len(self._lanes) < most and self._ledger.schedule.waiting:

@@ -4,6 +4,7 @@ import asyncio
 import secrets
 from collections.abc import Callable
 from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
 from statebox.errors import InputError
@@ -51,13 +52,14 @@ class DaskLane:
                 sending.cancel()
 
     async def _require_same_version(self) -> None:
-        ours = await outpost.statebox_version()
+        """Asked with a function of the standard library, which any worker can unpickle."""
         try:
-            if (theirs := await self._ask(outpost.statebox_version)) != ours:
-                raise ImportError(f"it has statebox {theirs}")
-        except (ImportError, AttributeError) as error:
-            self.fault = f"{error}. Install statebox {ours} where it runs."
-            raise
+            theirs = "statebox " + await self._ask(version, "statebox")
+        except PackageNotFoundError:
+            theirs = "no statebox"
+        if theirs != (ours := f"statebox {version('statebox')}"):
+            self.fault = f"it has {theirs}. Install {ours} where it runs."
+            raise ImportError(self.fault)
 
     async def _send(self) -> None:
         while True:

@@ -13,10 +13,10 @@ from contextlib import suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from statebox.errors import InputError
 from statebox.runs.cluster.parcel import Parcel
-from statebox.runs.info import stamp
 from statebox.runs.lanes import frame, worker_command
 
 LEASE_SECONDS = 120.0
@@ -26,17 +26,17 @@ _outposts: dict[str, "_Outpost"] = {}
 
 
 class _Outpost:
-    def __init__(self, key: str, parcel: Parcel) -> None:
+    def __init__(self, key: str, parcel: Parcel, home: str) -> None:
         self.orders: SimpleQueue[bytes | None] = SimpleQueue()
         self.answers: asyncio.Queue[bytes] = asyncio.Queue()
         """Empty bytes come last."""
         self.heard = time.monotonic()
         self._loop = asyncio.get_running_loop()
-        threading.Thread(target=self._live, args=(key, parcel), daemon=True).start()
+        threading.Thread(target=self._live, args=(key, parcel, home), daemon=True).start()
 
-    def _live(self, key: str, parcel: Parcel) -> None:
+    def _live(self, key: str, parcel: Parcel, home: str) -> None:
         try:
-            with TemporaryDirectory(prefix="statebox-", ignore_cleanup_errors=True) as folder:
+            with TemporaryDirectory(prefix="statebox-", dir=home, ignore_cleanup_errors=True) as folder:
                 self.orders.put(frame(parcel.unpack(Path(folder))))
                 self._relay(parcel.variables)
         except OSError as error:
@@ -78,13 +78,10 @@ class _Outpost:
             self._loop.call_soon_threadsafe(self.answers.put_nowait, chunk)
 
 
-async def statebox_version() -> str:
-    return str(stamp()["version"])
-
-
-async def statebox_open(key: str, parcel: Parcel) -> None:
+async def statebox_open(key: str, parcel: Parcel, dask_worker: Any) -> None:
+    """Dask passes `dask_worker`, and clears its folder even after a kill."""
     logging.getLogger("distributed.worker").addFilter(_is_news)
-    _outposts[key] = _Outpost(key, parcel)
+    _outposts[key] = _Outpost(key, parcel, dask_worker.local_directory)
 
 
 async def statebox_send(key: str, orders: bytes | None) -> None:
