@@ -8,6 +8,7 @@ import tempfile
 import time
 from contextlib import closing, suppress
 from pathlib import Path
+from statistics import fmean
 
 import psutil
 import psycopg
@@ -15,11 +16,12 @@ import psycopg
 from benchmarks.measure import Targets, require
 from statebox.episode.play import play_steps
 from statebox.episode.suite import Suite
+from statebox.runs.concurrent import closed_after
 from statebox.suites.load import load_suite
 from tests.postgres_server import PostgresServer
 from tests.suites.native.stacks import POSTGRES_SHOP, shop_with
 
-ROUNDS, COPIES = 100, 20
+TURNS, ROUNDS, COPIES = 6, 25, 8
 MORE_ORDERS = """
     INSERT INTO orders SELECT 'X-' || n, n || '@example.com', 'delivered', n || ' High Street', n
     FROM generate_series(3, {}) n; ANALYZE
@@ -43,35 +45,50 @@ async def play_all(suite: Suite, rounds: int) -> None:
         require(trial.verdict == "pass", f"{task.id}: {trial.error or trial.findings}")
 
 
-async def cpu_of_trial(server: PostgresServer, url: str) -> float:
-    with tempfile.TemporaryDirectory() as folder:
-        suite = load_suite(shop_with(Path(folder), database=url))
-    try:
-        await play_all(suite, 5)
-        server.execute("CHECKPOINT")
-        start = cpu(server)
-        await play_all(suite, ROUNDS)
-        return (cpu(server) - start) / ROUNDS / len(suite.tasks)
-    finally:
-        await suite.close()
+async def cpu_of_trial(server: PostgresServer, suite: Suite) -> float:
+    start = cpu(server)
+    await play_all(suite, ROUNDS)
+    return (cpu(server) - start) / ROUNDS / len(suite.tasks)
 
 
 def cpu_of_template(server: PostgresServer, url: str) -> float:
     """The one statement alone: no connection to the copy, no trial and no DROP."""
+    names = [f"copy_{number}" for number in range(COPIES)]
     with closing(psycopg.connect(server.url(), autocommit=True)) as connection:
         start = cpu(server)
-        for number in range(COPIES):
-            connection.execute(f"CREATE DATABASE copy_{number} TEMPLATE {url.rpartition('/')[2]}".encode())
-        return (cpu(server) - start) / COPIES
+        for name in names:
+            connection.execute(f"CREATE DATABASE {name} TEMPLATE {url.rpartition('/')[2]}".encode())
+        spent = cpu(server) - start
+        for name in names:
+            connection.execute(f"DROP DATABASE {name}".encode())
+    return spent / COPIES
+
+
+async def measure(server: PostgresServer, folder: Path) -> list[float]:
+    """The three take turns, so that whatever else the machine does weighs on them alike."""
+    urls = [server.create(POSTGRES_SHOP + MORE_ORDERS.format(rows)) for rows in (1000, 1_000_000)]
+    small, large = (load_suite(shop_with(folder / str(n), database=url)) for n, url in enumerate(urls))
+    async with closed_after(small), closed_after(large):
+        await play_all(small, 5)
+        await play_all(large, 5)
+        server.execute("CHECKPOINT")
+        turns = [
+            (
+                await cpu_of_trial(server, small),
+                await cpu_of_trial(server, large),
+                cpu_of_template(server, urls[0]),
+            )
+            for _ in range(TURNS)
+        ]
+    return [fmean(costs) for costs in zip(*turns, strict=True)]
 
 
 def main() -> None:
     targets = Targets()
     with PostgresServer(shared_buffers="128MB", autovacuum_naptime="1h") as server:
         print(f"PostgreSQL {server.execute('SHOW server_version')[0][0]}")
-        urls = [server.create(POSTGRES_SHOP + MORE_ORDERS.format(rows)) for rows in (1000, 1_000_000)]
-        small, large = (asyncio.run(cpu_of_trial(server, url)) for url in urls)
-        template = cpu_of_template(server, urls[0])
+        with tempfile.TemporaryDirectory() as folder:
+            small, large, template = asyncio.run(measure(server, Path(folder)))
     print(
         f"A trial of the shop: {small * 1000:.2f} ms on a thousand rows, {large * 1000:.2f} ms on a million"
     )

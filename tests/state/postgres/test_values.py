@@ -11,7 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from statebox import ToolError
+from statebox.state.backend import StateLostError
 from statebox.state.change import Change
+from tests.postgres_server import PASSWORD
 from tests.state.backends import postgres_seed
 from tests.state.seeds import run
 
@@ -203,3 +205,28 @@ def test_keys_that_a_call_supplies_are_noticed(seed):
     run(store, f"INSERT INTO things (id) VALUES ('{UUID(int=7)}')")
     run(store, "INSERT INTO billing.events OVERRIDING SYSTEM VALUE VALUES (70, 2025)")
     assert supplied == {"things.id", "billing.events.id"}
+
+
+def test_another_process_reads_the_stopped_clock_and_may_not_add_a_table(seed, postgres):
+    with closing(seed.expose(needed=True)) as outlet:
+        outlet.show(seed, keep_sessions=False)
+        assert postgres.execute("SELECT now() = '2026-03-02 09:00Z'", outlet.address) == [(True,)]
+        postgres.execute("CREATE TABLE spare (n int)", outlet.address)
+        with pytest.raises(StateLostError, match="made, altered or dropped a table"):
+            outlet.changes(1, "")
+
+
+def test_a_clone_does_not_write_through_a_foreign_table(postgres):
+    remote = postgres.create("CREATE TABLE t (n int)")
+    options = f"host '127.0.0.1', port '{postgres.port}', dbname '{remote.rpartition('/')[2]}'"
+    script = f"""
+        CREATE EXTENSION postgres_fdw;
+        CREATE SERVER far FOREIGN DATA WRAPPER postgres_fdw OPTIONS ({options});
+        CREATE USER MAPPING FOR postgres SERVER far OPTIONS (password '{PASSWORD}');
+        CREATE FOREIGN TABLE t (n int) SERVER far; CREATE TABLE own (n int); INSERT INTO t VALUES (1)
+    """
+    with closing(postgres_seed(postgres, script)) as linked:
+        for statement in ("INSERT INTO t VALUES (2)", "DELETE FROM t", "TRUNCATE t"):
+            with pytest.raises(Exception, match="foreign table"):
+                run(linked.open(), statement)
+    assert postgres.execute("SELECT n FROM t", remote) == [(1,)]

@@ -197,3 +197,9 @@ def test_a_failing_servers_output_shows_no_secret(postgres, tmp_path, monkeypatc
     with pytest.raises(InputError, match=r"cannot reach postgresql://postgres:\*\*\*@.* with \*\*\*"):
         load_suite(served(tmp_path, database=postgres.create(NOTES), env={"BROKEN": "${TOKEN}"}))
     assert postgres.clones() == []
+
+
+def test_a_missing_extra_names_the_command_that_installs_it(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "mcp", None)
+    with pytest.raises(InputError, match=r'pip install "\.\[mcp\]"'):
+        load_suite(served(tmp_path))

@@ -82,10 +82,24 @@ BEGIN
     END IF;
     RETURN json_build_array(writes, statebox_audit.sequences(), meddled);
 END $$;
+
+CREATE FUNCTION statebox_audit.forget(report text) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+    RESET ROLE; RESET ALL; DISCARD TEMP; DISCARD SEQUENCES; UNLISTEN *;
+    PERFORM pg_advisory_unlock_all();
+    RETURN report;
+END $$;
 """
 _RELATIONS = f"""
     SELECT c.oid::regclass::text FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
     WHERE c.relkind = '{{}}' AND {OWN_OBJECT} ORDER BY 1
+"""
+# No trigger can stop TRUNCATE on a foreign table before version 16.
+_NO_TRUNCATING = """
+    SELECT format('ALTER FOREIGN TABLE %s OPTIONS (%s truncatable ''false'')', t.ftrelid::regclass,
+        CASE WHEN array_to_string(t.ftoptions, ' ') ~ '\\mtruncatable=' THEN 'SET' ELSE 'ADD' END)
+    FROM pg_foreign_table t JOIN pg_foreign_server s ON s.oid = t.ftserver
+        JOIN pg_foreign_data_wrapper w ON w.oid = s.srvfdw AND w.fdwname = 'postgres_fdw'
 """
 # Each row is a statement that silences something, one that restores it, and whether replicas skip it anyway.
 _REACTIONS = """
@@ -152,6 +166,11 @@ def install_audit(connection: Connection, layouts: Mapping[str, Layout]) -> Audi
         "FOR EACH ROW EXECUTE FUNCTION statebox_audit.refuse()"
         for (name,) in run(connection, _RELATIONS.format("f"))
     ]
+    statements += (
+        [sql for (sql,) in run(connection, _NO_TRUNCATING)]
+        if connection.info.server_version >= 140000
+        else []
+    )
     run(connection, ";\n".join(statements))
     shape = run(connection, "SELECT statebox_audit.shape()")[0][0]
     return Audit(layouts, parts, sequences, shape, *_silencers(connection))

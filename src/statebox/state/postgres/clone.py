@@ -19,10 +19,6 @@ Place = tuple[int, str]
 
 NO_LIMIT = 2**31 - 1
 _WRITES_BETWEEN_VACUUMS = 1000
-_FORGET_SESSION = (
-    "CLOSE ALL; RESET ROLE; RESET ALL; DISCARD TEMP; DISCARD SEQUENCES; UNLISTEN *;"
-    "SELECT pg_advisory_unlock_all() LIMIT 1;"
-)
 _Entry = tuple[int, str | None, str | None, str | None, str | None]
 _report = msgspec.json.Decoder(tuple[list[_Entry], Sequences, bool])
 
@@ -62,6 +58,7 @@ class Clone:
     def __init__(self, name: str, connection: Connection, audit: Audit) -> None:
         self.name = name
         self.connection = connection
+        self._cursor = connection.cursor()
         self._mover = connection
         self.holder: State | None = None
         """The state that it was last taken for, which may well be asked for again."""
@@ -85,16 +82,17 @@ class Clone:
 
     def commit(self, most_rows: int = NO_LIMIT) -> list[Write]:
         """End a tool's transaction, and return what it wrote. Raises psycopg.Error if it cannot stand."""
-        sql = f"{self._draining(False, most_rows)} COMMIT; {_FORGET_SESSION}"
-        return self._absorb(self.connection.execute(sql.encode()).fetchall()[0][0])
+        sql = f"CLOSE ALL; SELECT statebox_audit.forget({self._draining(False, most_rows)}); COMMIT"
+        self._cursor.execute(sql.encode()).nextset()
+        return self._absorb(self._cursor.fetchall()[0][0])
 
     def roll_back(self) -> None:
-        run(self.connection, f"ROLLBACK; {_FORGET_SESSION}")
-        self.drain()
+        sql = f"ROLLBACK; SELECT statebox_audit.forget({self._draining(False)})"
+        self._absorb(last_value(self.connection, sql))
 
     def drain(self, visited: bool = False) -> list[Write]:
         """Catch up with the sequences and, if it was `visited`, with what other sessions committed."""
-        return self._absorb(last_value(self.connection, self._draining(visited)))
+        return self._absorb(last_value(self.connection, f"SELECT {self._draining(visited)}"))
 
     def move_to(self, target: State) -> None:
         """Raises SpoiltCloneError or psycopg.Error if it cannot, and is then of no more use."""
@@ -115,7 +113,8 @@ class Clone:
             if now != wanted
         )
         quietly = f"{self._audit.silence}{rewrite}{self._audit.resume}"
-        self._absorb(last_value(self._mover, (quietly if rewrite else "") + rewind + self._draining(False)))
+        sql = f"{quietly if rewrite else ''}{rewind} SELECT {self._draining(False)}"
+        self._absorb(last_value(self._mover, sql))
         # Our own writes are logged like any others, so the log proves that the move came out right.
         if self.state != target:
             raise SpoiltCloneError("its rows did not come back as they were")
@@ -123,7 +122,7 @@ class Clone:
             self._fingerprint, self._may_be_altered = self._read_fingerprint(), False
 
     def _draining(self, visited: bool, most_rows: int = NO_LIMIT) -> str:
-        return f"SELECT statebox_audit.drain('{self._audit.shape}', {most_rows}, {visited});"
+        return f"statebox_audit.drain('{self._audit.shape}', {most_rows}, {visited})"
 
     def _read_fingerprint(self) -> str:
         return last_value(self.connection, "SELECT statebox_audit.fingerprint()")

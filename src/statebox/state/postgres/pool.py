@@ -131,7 +131,7 @@ class Pool:
         """None when it is time to grow."""
         while True:
             for wanted in (state, None):
-                if clone := next((clone for clone in self._idle if clone.holder is wanted), None):
+                if clone := next((clone for clone in reversed(self._idle) if clone.holder is wanted), None):
                     return clone
             size = len(self._idle) + len(self._busy)
             pays = size == 0 or (size < MOST_CLONES and self._seconds_lost > self._seconds_to_clone)

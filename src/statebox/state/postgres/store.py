@@ -15,7 +15,7 @@ from statebox.state.postgres.clone import Clone, State
 from statebox.state.postgres.connection import reason_of
 from statebox.state.postgres.journal import KeyWatch, Recorder
 from statebox.state.postgres.pool import Pool
-from statebox.state.postgres.session import FORBIDDEN, REFUSALS, Session, is_idle
+from statebox.state.postgres.session import FORBIDDEN, REFUSALS, Session
 from statebox.state.sqlite.store import MAX_ROWS_WRITTEN
 
 T = TypeVar("T")
@@ -38,7 +38,7 @@ class PostgresStore:
             if self._stopped:
                 raise RuntimeError("the call was stopped")
             result = work(session)
-            writes = [] if is_idle(clone.connection) else clone.commit(MAX_ROWS_WRITTEN)
+            writes = clone.commit(MAX_ROWS_WRITTEN)
         except BaseException as error:
             session.withdraw()
             self._running = None
