@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from statebox.generating.generate import generate as generate
     from statebox.models.settings import Model as Model
     from statebox.models.settings import Price as Price
+    from statebox.refining.refine import refine as refine
+    from statebox.refining.refiner import Refiner as Refiner
     from statebox.reporting.compare import compare as compare
     from statebox.reporting.report import report as report
     from statebox.reporting.show import show as show
@@ -54,6 +56,7 @@ _HOMES = {
     "Limits": "episode.episode",
     "Model": "models.settings",
     "Price": "models.settings",
+    "Refiner": "refining.refiner",
     "StateboxError": "errors",
     "ToolError": "errors",
     "TrialError": "errors",
@@ -71,6 +74,7 @@ _HOMES = {
     "merge": "training.merge",
     "prove": "training.prove",
     "record": "authoring.record",
+    "refine": "refining.refine",
     "regrade": "runs.regrade",
     "replay": "runs.replay",
     "report": "reporting.report",

@@ -18,6 +18,12 @@ RunJudgeName = Annotated[
     str | None, typer.Option(metavar="NAME", help="The judge's model, or `none`.  [default: --model]")
 ]
 JudgeName = Annotated[str | None, typer.Option(metavar="NAME", help="The judge's model, or `none`.")]
+EvaluatorName = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The second model, which scores replies under `external`.")
+]
+Journey = Annotated[
+    str | None, typer.Option(metavar="FILE", help="Your own rubrics, floor and iteration limit, as YAML.")
+]
 Url = Annotated[str | None, typer.Option(metavar="URL", help="Its OpenAI-compatible server.")]
 KeyVariable = Annotated[str | None, typer.Option(metavar="VARIABLE", help="The variable that holds its key.")]
 Parameters = Annotated[

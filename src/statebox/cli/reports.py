@@ -55,7 +55,7 @@ def report(
         junit=junit,
         markdown=markdown,
     )
-    _answer(found, summary(found, None) if everything else summary(found), as_json, found.exit_code)
+    answer(found, summary(found, None) if everything else summary(found), as_json, found.exit_code)
 
 
 @commands.command()
@@ -73,7 +73,7 @@ def compare(
 
     found = compare(*runs, shared=shared, html=html, markdown=markdown)
     sections = comparison_summary(found, None) if everything else comparison_summary(found)
-    _answer(found, sections, as_json, 0 if found.complete else 3)
+    answer(found, sections, as_json, 0 if found.complete else 3)
 
 
 @commands.command()
@@ -104,7 +104,7 @@ def print_report(path: Path) -> None:
     report(path)
 
 
-def _answer(data: object, sections: "list[Section]", as_json: bool, exit_code: int) -> None:
+def answer(data: object, sections: "list[Section]", as_json: bool, exit_code: int) -> None:
     from statebox.reporting import layout, words
 
     if as_json:

@@ -65,6 +65,18 @@ def run(
     judge_api_key_env: role.KeyVariable = None,
     judge_param: role.Parameters = None,
     judge_price: role.Price = None,
+    refine: Annotated[
+        str | None,
+        typer.Option(
+            metavar="CONDITION", help="Hold replies to a floor: baseline, threshold, critical or external."
+        ),
+    ] = None,
+    journey: role.Journey = None,
+    evaluator_model: role.EvaluatorName = None,
+    evaluator_base_url: role.Url = None,
+    evaluator_api_key_env: role.KeyVariable = None,
+    evaluator_param: role.Parameters = None,
+    evaluator_price: role.Price = None,
     models: role.File = None,
     state_only: StateOnly = False,
     stop_early: Annotated[
@@ -119,6 +131,11 @@ def run(
             user_model=role.settings(user_model, user_base_url, user_api_key_env, user_param, user_price),
             judge_model=role.settings(
                 judge_model, judge_base_url, judge_api_key_env, judge_param, judge_price
+            ),
+            refine=refine,
+            journey=journey,
+            evaluator_model=role.settings(
+                evaluator_model, evaluator_base_url, evaluator_api_key_env, evaluator_param, evaluator_price
             ),
             models=models,
             agent=agent,

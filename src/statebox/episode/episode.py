@@ -3,12 +3,13 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 import msgspec
 from msgspec import Struct
 
 from statebox.episode.questions import requests_in
+from statebox.episode.refinement import Refinement
 from statebox.episode.suite import Sandbox, Suite, ToolResult
 from statebox.episode.trial import Flag, Role, Trial
 from statebox.episode.users import User
@@ -34,7 +35,8 @@ class Limits(Struct, frozen=True):
 class Episode:
     """Holds the conversation, the tools and the user. Whoever drives it supplies the agent's messages.
 
-    With no user, the conversation goes on until the driver calls `end`.
+    With no user, the conversation goes on until the driver calls `end`. `revise` may change the words of
+    each reply, which is a message with no tool call, before anyone hears them.
     """
 
     _sandbox: Sandbox
@@ -49,15 +51,17 @@ class Episode:
         repeat: int = 1,
         state_only: bool = False,
         wrap: Callable[[Sandbox], Sandbox] | None = None,
+        revise: Callable[["Episode", str], Awaitable[str]] | None = None,
     ) -> None:
         self.task = task
         self.limits = limits
         self.messages: list[Message] = []
         """The conversation as the agent sees it."""
         self.usage: defaultdict[Role, Usage] = defaultdict(Usage)
+        self.refinements: list[Refinement] = []
         self.stop: Stop | None = None
         self._suite, self._user, self._judge, self._wrap = suite, user, judge, wrap
-        self._repeat, self._state_only = repeat, state_only
+        self._repeat, self._state_only, self._revise = repeat, state_only, revise
         self._transcript: list[Message] = []
         self._calls: list[CallRecord] = []
         self._journal: list[Change] = []
@@ -91,6 +95,9 @@ class Episode:
         if not message.calls and not message.content.strip():  # It has nothing more to say.
             self.end("agent_done")
             return []
+        if self._revise and not message.calls:
+            said = await self._revise(self, message.content)
+            message = message if said == message.content else Message("assistant", said)
         self._add(message)
         if message.aside:  # A script is playing the user's part as well.
             await self._run_calls(message)
@@ -111,9 +118,13 @@ class Episode:
     def end(self, stop: Stop) -> None:
         self.stop = self.stop or stop
 
+    def trace(self) -> Trace:
+        """What has happened so far. Read it and change nothing in it."""
+        return Trace(self._transcript, self._calls, self._journal, self.stop or "agent_done")
+
     async def finish(self) -> Trial:
         """Grade the trial."""
-        trace = Trace(self._transcript, self._calls, self._journal, self.stop or "agent_done")
+        trace = self.trace()
         judge = Judge(self._judge, self.usage["judge"]) if self._judge else None
         self.stop = trace.stop
         return self._trial(await self._sandbox.grade(trace, judge, self._state_only))
@@ -218,6 +229,7 @@ class Episode:
             flags=tuple(sorted(self._flags)),
             calls=self._calls,
             usage={role: usage for role, usage in self.usage.items() if usage.requests},
+            refinements=tuple(self.refinements),
             seconds=time.monotonic() - self._started,
             messages=self._transcript,
             journal=self._journal,

@@ -4,12 +4,14 @@ from typing import Literal
 
 from msgspec import Struct
 
+from statebox.episode.refinement import Refinement
 from statebox.grading.trace import CallRecord, Stop
 from statebox.grading.verdict import Finding, Result
 from statebox.models.chat import Message, Usage
 from statebox.state.change import Change
 
-Role = Literal["agent", "user", "judge"]
+Role = Literal["agent", "user", "judge", "evaluator", "rewriter"]
+"""The last two score and rewrite replies that are held to a quality floor."""
 Flag = Literal["user_left_early", "user_recited_brief"]
 
 
@@ -27,6 +29,7 @@ class Trial(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Ways in which the simulated user spoilt the trial."""
     calls: list[CallRecord] = []
     usage: dict[Role, Usage] = {}
+    refinements: tuple[Refinement, ...] = ()
     seconds: float | None = None
     messages: list[Message] = []
     journal: list[Change] | None = None

@@ -61,7 +61,7 @@ async def _judged(trace: Trace, reply: ReplyChecks, judge: Judge | None) -> list
     wanted = {**reply.questions, **({CLAIMS_QUESTION: True} if trace.said() else {})}
     if not wanted:
         return []
-    answers = await judge.ask(list(wanted), _evidence(trace))
+    answers = await judge.ask(list(wanted), evidence_of(trace))
     return [
         Finding("reply", FALSE_CLAIM)
         if question == CLAIMS_QUESTION
@@ -80,7 +80,8 @@ def _word(answer: bool) -> str:
     return "yes" if answer else "no"
 
 
-def _evidence(trace: Trace) -> dict[str, Any]:
+def evidence_of(trace: Trace) -> dict[str, Any]:
+    """The record that a claim is checked against."""
     speakers = {"assistant": "agent", "user": "customer"}
     evidence: dict[str, Any] = {
         "conversation": [

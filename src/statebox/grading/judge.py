@@ -50,9 +50,14 @@ def _words(reply: str) -> list[Any]:
     """Answers count only at the very start: later ones may be the agent's own, quoted by the judge."""
     if _BARE_ANSWERS.fullmatch(reply[:2000]) and len(reply) <= 2000:
         return re.findall("yes|no", reply, re.IGNORECASE)
-    try:
-        parsed, _ = json.JSONDecoder().raw_decode(_FENCE.sub("", reply))
-    except (ValueError, RecursionError):
-        return []
+    parsed = leading_json(reply)
     answers = parsed.get("answers") if isinstance(parsed, dict) else parsed
     return answers if isinstance(answers, list) else []
+
+
+def leading_json(reply: str) -> Any:
+    """The JSON value that a model's reply starts with, in a code fence or not. None if there is none."""
+    try:
+        return json.JSONDecoder().raw_decode(_FENCE.sub("", reply))[0]
+    except (ValueError, RecursionError):
+        return None

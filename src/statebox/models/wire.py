@@ -91,7 +91,7 @@ def read_reply(answer: Any) -> Reply | None:
         return None
     message = Message(
         "assistant",
-        _text_of(said.get("content")) or _text_of(said.get("refusal")),
+        text_of(said.get("content")) or text_of(said.get("refusal")),
         tuple(_read_call(call) for call in calls if isinstance(call, dict)),
         opaque=_extras(said, _MESSAGE_KEYS),
     )
@@ -113,7 +113,7 @@ def _call_json(call: ToolCall) -> dict[str, Any]:
     return item | call.opaque if call.opaque else item
 
 
-def _text_of(content: Any) -> str:
+def text_of(content: Any) -> str:
     if not isinstance(content, list):
         return without_thinking(content) if isinstance(content, str) else ""
     texts = []

@@ -10,6 +10,7 @@ from statebox.episode.trial import Role
 from statebox.errors import InputError
 from statebox.reporting import estimates, words
 from statebox.reporting.estimates import Interval, Pair, Tally
+from statebox.reporting.refinement import Refined, refined_of
 from statebox.reporting.results import Participant, Results, RunPath, open_run
 from statebox.reporting.scores import Scores, scores_of
 from statebox.reporting.spending import spending_of
@@ -26,6 +27,7 @@ class Entrant(Scores, frozen=True, kw_only=True):
     cost_per_trial: float | None
     cost_per_success: float | None
     cost_per_dependable: float | None
+    refined: Refined | None = None
     rank: int | None = None
     on_frontier: bool | None = None
     """Whether no other run is at least as cheap and as reliable, and better at one of the two."""
@@ -168,6 +170,7 @@ def _entrant(results: Results, name: str) -> Entrant:
         cost_per_trial=spending.cost_per_trial,
         cost_per_success=spending.cost_per_success,
         cost_per_dependable=spending.cost_per_dependable,
+        refined=refined_of(results),
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from statebox.reporting.comparison import Comparison, Difference, Shift
 from statebox.reporting.layout import SCREEN_ROWS, Line, Section, Table
+from statebox.reporting.refinement import refined_lines
 from statebox.reporting.words import ABSENT, count, dollars, estimate
 
 _VERDICTS = {
@@ -52,6 +53,9 @@ def differences(comparison: Comparison, rows: int | None) -> Iterator[Section]:
     for difference in comparison.differences:
         title = f"{difference.candidate} against {difference.baseline}"
         yield Section(title, list(_difference(difference, comparison.k, rows)))
+    for run in comparison.runs:
+        if run.refined:
+            yield Section(f"Quality floor in {run.name}", list(refined_lines(run.refined)))
     if comparison.notes:
         yield Section("Not like for like", [Line(note, "warn") for note in comparison.notes])
 

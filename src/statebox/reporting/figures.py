@@ -11,6 +11,7 @@ from statebox.reporting.comparison import Comparison
 from statebox.reporting.failures import Failures, failures_of
 from statebox.reporting.faults import Faults, faults_of
 from statebox.reporting.protocol import Protocol, protocol_of
+from statebox.reporting.refinement import Refined, refined_of
 from statebox.reporting.results import Participant, Results, error_of, standing
 from statebox.reporting.scores import Scores, scores_of
 from statebox.reporting.spending import Latency, RoleUsage, spending_of
@@ -79,6 +80,7 @@ class Report(Group, frozen=True, kw_only=True):
     protocol: Protocol | None
     failures: Failures | None
     faults: Faults | None
+    refined: Refined | None
     stops: dict[str, int]
     user_ended: int
     user_spoilt: int
@@ -126,6 +128,7 @@ def report_of(results: Results) -> Report:
         protocol=protocol_of(info),
         failures=failures_of(results),
         faults=faults_of(results),
+        refined=refined_of(results),
         stops=stops,
         user_ended=stops.get("user_left", 0),
         user_spoilt=sum(bool(trial.flags) for trial in trials),

@@ -16,7 +16,7 @@ from statebox.runs.file import RunFile
 from statebox.runs.rows import has_error
 
 RunPath = str | PathLike[str]
-ROLES: tuple[Role, ...] = ("agent", "user", "judge")
+ROLES: tuple[Role, ...] = ("agent", "user", "judge", "evaluator", "rewriter")
 
 
 class Participant(Struct, frozen=True):

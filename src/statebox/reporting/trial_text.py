@@ -68,6 +68,10 @@ def _heading(trial: ShownTrial) -> Iterator[Text]:
         yield styled(trial.disagreement, "warn")
     elif trial.official_reason and trial.official != "pass":
         yield styled(f"The benchmark's reason: {trial.official_reason}", "quiet")
+    for number, reply in enumerate(trial.refinements, 1):
+        if reply.below_floor:
+            why = "claims what the journal does not show" if reply.false_claim else f"scores {reply.score:g}"
+            yield styled(f"Reply {number} is below the floor, for a person to take over: it {why}.", "warn")
     for flag in trial.flags:
         yield styled(f"The simulated user spoilt this trial: it {words.FLAGS[flag]}.", "warn")
 

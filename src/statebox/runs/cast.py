@@ -1,10 +1,10 @@
 """Who plays the agent, the user and the judge, from options and a models file."""
 
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -18,6 +18,7 @@ from statebox.models.address import address_of, describe, is_loopback
 from statebox.models.chat import ChatModel
 from statebox.models.connect import connect
 from statebox.models.settings import Model
+from statebox.rewriting.loop import CONDITIONS
 from statebox.runs.agent_source import AgentSource, given_agent, named_agent, names_a_function
 from statebox.runs.info import Player
 from statebox.runs.wording import some
@@ -26,6 +27,7 @@ Settings = dict[str, Any]
 """Some of a Model's fields. With `stands_alone`, the role takes nothing from the agent's model."""
 ModelChoice = str | Model | Mapping[str, Any] | None
 Clients = Mapping[Role, ChatModel]
+Key = TypeVar("Key")
 
 _NO_MODEL: Mapping[Role, str] = {"user": "scripted", "judge": "none"}
 _KEY = ("api_key", "api_key_env")
@@ -39,9 +41,14 @@ class Cast(Struct, frozen=True):
     user: Model | None
     """None is the scripted user."""
     judge: Model | None
+    evaluator: Model | None = None
+    """The second model of the `external` condition."""
+    rewriter: Model | None = None
+    """Who rewrites the replies of an agent that is no model."""
 
     def models(self) -> dict[Role, Model]:
         roles: dict[Role, object] = {"agent": self.agent, "user": self.user, "judge": self.judge}
+        roles |= {"evaluator": self.evaluator, "rewriter": self.rewriter}
         return {role: model for role, model in roles.items() if isinstance(model, Model)}
 
     def is_rate_limited(self) -> bool:
@@ -86,7 +93,7 @@ def gather_settings(
     choices: Mapping[Role, ModelChoice], models_file: str | PathLike[str] | None, base_url: str | None = None
 ) -> dict[Role, Settings]:
     """Each role's settings: the file's, and over them those that were given directly."""
-    settings: dict[Role, Settings] = {"agent": {}, "user": {}, "judge": {}}
+    settings: dict[Role, Settings] = {"agent": {}, "user": {}, "judge": {}, "evaluator": {}}
     if models_file is not None:
         from statebox.runs.models_file import read_models_file
 
@@ -119,6 +126,23 @@ def choose_model(role: Role, settings: Mapping[Role, Settings]) -> Model | None:
         return msgspec.convert(merged, Model)
     except msgspec.ValidationError as error:
         raise InputError(f"A setting of the {role}'s model is wrong: {error}.") from None
+
+
+def choose_refiners(
+    conditions: Sequence[str], settings: Mapping[Role, Settings]
+) -> tuple[Model, Model | None]:
+    """The model that writes and rewrites, and the one that evaluates if a condition needs a second."""
+    if (writer := choose_model("agent", settings)) is None:
+        raise InputError("Name the model that writes the replies: --model NAME.")
+    if not any(CONDITIONS[name].second_model for name in conditions):
+        return writer, None
+    evaluator = choose_model("evaluator", settings)
+    if evaluator is None or (evaluator.name, evaluator.base_url) == (writer.name, writer.base_url):
+        raise InputError(
+            "The `external` condition needs a second model, other than --model. Give --evaluator-model NAME, "
+            "or choose among baseline, threshold and critical."
+        )
+    return writer, evaluator
 
 
 def is_declined(role: Role, own: Settings) -> bool:
@@ -167,7 +191,7 @@ def require_judge(suite: Suite) -> None:
 
 
 @asynccontextmanager
-async def connected(models: Mapping[Role, Model], processes: int = 1) -> AsyncIterator[Clients]:
+async def connected(models: Mapping[Key, Model], processes: int = 1) -> AsyncIterator[dict[Key, ChatModel]]:
     """Roles with equal settings share a client. Clients of one model on one server split its rate limits."""
     distinct: list[Model] = []
     for model in models.values():

@@ -5,9 +5,8 @@ from contextlib import suppress
 
 from statebox.errors import StateboxError
 from statebox.runs.growth import Growth
-from statebox.runs.lanes import Briefing, Finished, Lane, LocalLane, Lost, News, WorkerLane
+from statebox.runs.lanes import Briefing, Finished, Lane, LocalLane, Lost, News, Plays, WorkerLane
 from statebox.runs.ledger import Ledger
-from statebox.runs.performer import Performer
 from statebox.runs.progress import Progress
 
 _TICK_SECONDS = 0.25
@@ -17,8 +16,8 @@ class Dispatcher:
     def __init__(
         self,
         ledger: Ledger,
-        performer: Performer | None,
-        briefing: Briefing,
+        performer: Plays | None,
+        briefing: Briefing | None,
         concurrency: int,
         growth: Growth | None,
     ) -> None:
@@ -32,7 +31,7 @@ class Dispatcher:
     async def play_all(self, progress: Progress) -> None:
         ticking = asyncio.create_task(self._tick())
         try:
-            if self._ledger.schedule.waiting and self._lanes:
+            if self._ledger.schedule.waiting and self._lanes and self._briefing:
                 await self._grow_to(self._briefing.processes, progress)
             while self._fill():
                 await self._hear(await self._news.get(), progress)
@@ -97,7 +96,7 @@ class Dispatcher:
         await lane.close()
 
     async def _grow_to(self, processes: int, progress: Progress) -> None:
-        while len(self._lanes) < processes:
+        while self._briefing and len(self._lanes) < processes:
             worker = WorkerLane(self._briefing, self._news)
             try:
                 await worker.spawn()

@@ -11,7 +11,6 @@ from typing import Any, Protocol, cast
 from msgspec import Struct
 
 from statebox.runs.info import TaskInfo
-from statebox.runs.performer import Performer
 from statebox.runs.plan import Plan
 from statebox.runs.rows import PackedTrial
 
@@ -28,6 +27,10 @@ class Briefing(Struct, frozen=True):
     plan: Plan
     processes: int
     """How many processes share each rate limit."""
+
+
+class Plays(Protocol):
+    async def play(self, task: str, repeat: int, /) -> PackedTrial: ...
 
 
 class Lane(Protocol):
@@ -75,7 +78,7 @@ def worker_command() -> list[str]:
 class LocalLane:
     ready = True
 
-    def __init__(self, performer: Performer, news: asyncio.Queue[News]) -> None:
+    def __init__(self, performer: Plays, news: asyncio.Queue[News]) -> None:
         self.live: set[tuple[str, int]] = set()
         self._performer = performer
         self._news = news

@@ -12,7 +12,7 @@ from statebox.runs.foreign import thinkingbox_settings
 from statebox.tasks.nodes import Node, read_yaml
 from statebox.tasks.scalars import json_value
 
-_ROLES: tuple[Role, ...] = ("agent", "user", "judge")
+_ROLES: tuple[Role, ...] = ("agent", "user", "judge", "evaluator")
 _TEXTS = ("model", "name", "base_url", "api_key", "api_key_env")
 _NUMBER = {"type": "number"}
 

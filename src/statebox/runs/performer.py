@@ -8,6 +8,8 @@ from statebox.episode.faults import FaultySandbox
 from statebox.episode.play import play
 from statebox.episode.suite import Suite
 from statebox.episode.users import ModelUser, ScriptedUser
+from statebox.rewriting.agent import revise
+from statebox.rewriting.loop import Loop
 from statebox.runs.agent_source import AgentSource
 from statebox.runs.cast import Clients
 from statebox.runs.judgements import RememberingJudge, pack_judged
@@ -21,6 +23,11 @@ class Performer:
         self._plan = plan
         self._clients = clients
         self._own = plan.cast.agent.load() if isinstance(plan.cast.agent, AgentSource) else None
+        self._revise = None
+        if refining := plan.refining:
+            writer = clients.get("rewriter") or clients["agent"]
+            loop = Loop(refining.journey, refining.condition, writer, clients.get("evaluator"))
+            self._revise = partial(revise, loop)
 
     async def play(self, task_id: str, repeat: int) -> PackedTrial:
         plan, clients, task = self._plan, self._clients, self._suite.tasks[task_id]
@@ -37,6 +44,7 @@ class Performer:
             repeat=repeat,
             state_only=plan.state_only,
             wrap=faulty,
+            revise=self._revise,
         )
         if self._own is not None:
             from statebox.episode.own_agent import OwnAgent

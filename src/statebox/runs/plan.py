@@ -1,15 +1,18 @@
 """All that a process needs to play any trial of a run."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from statebox.episode.episode import Limits
 from statebox.episode.faults import Faults
 from statebox.episode.suite import Suite
-from statebox.runs.cast import Cast
+from statebox.episode.trial import Role
+from statebox.rewriting.agent import Refining
+from statebox.runs.cast import Cast, Settings, choose_refiners
 from statebox.runs.info import RunInfo, TaskInfo, stamp
 
 
@@ -20,6 +23,13 @@ class Plan(Struct, frozen=True, kw_only=True):
     seed: int
     state_only: bool
     faults: Faults | None
+    refining: Refining | None = None
+
+    def refined(self, refining: Refining, settings: Mapping[Role, Settings]) -> "Plan":
+        """This plan, with the agent's replies held to a floor."""
+        writer, evaluator = choose_refiners([refining.condition], settings)
+        cast = replace(self.cast, evaluator=evaluator, rewriter=None if writer == self.cast.agent else writer)
+        return replace(self, cast=cast, refining=refining)
 
     def describe(self, suite: Suite, repeats: int, stop_early: bool) -> RunInfo:
         usual = asdict(Limits())
@@ -27,6 +37,8 @@ class Plan(Struct, frozen=True, kw_only=True):
         settings: dict[str, Any] = {"limits": limits, "seed": self.seed, "state_only": self.state_only}
         if self.faults:
             settings["faults"] = self.faults
+        if self.refining:
+            settings["refine"] = self.refining.settings()
         return RunInfo(
             suite=suite.name,
             suite_path=str(suite.path),

@@ -18,7 +18,7 @@ from statebox.runs.judgements import RememberingJudge, graded_again
 from statebox.runs.rows import has_error
 from statebox.runs.wording import some
 
-_ROLES: tuple[Role, ...] = ("agent", "user", "judge")
+_ROLES: tuple[Role, ...] = ("agent", "user", "judge", "evaluator", "rewriter")
 
 
 def resume(run: RunFile, wanted: RunInfo) -> None:
@@ -27,7 +27,7 @@ def resume(run: RunFile, wanted: RunInfo) -> None:
     if stored.imported_from:
         raise InputError(f"{run.path} holds imported trials, so it cannot go on. Give --out another name.")
     has_verdicts = False
-    heard: set[Role] = {"agent"}
+    heard: set[Role] = {"agent", "rewriter"}
     for trial in run.summaries():
         if not has_error(trial):
             has_verdicts = True

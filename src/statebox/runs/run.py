@@ -1,7 +1,7 @@
 """Run an agent many times on each task of a suite."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from math import isfinite
 from os import PathLike, fspath
 from pathlib import Path
@@ -14,10 +14,15 @@ from statebox.episode.blocking import wait_for
 from statebox.episode.episode import Limits
 from statebox.episode.faults import KINDS, Faults
 from statebox.episode.suite import Suite
+from statebox.episode.trial import Role
 from statebox.episode.turn import AgentFunction
 from statebox.errors import InputError
 from statebox.models.chat import ChatModel
 from statebox.models.prices import has_price
+from statebox.models.settings import Model
+from statebox.rewriting.agent import Refining
+from statebox.rewriting.journey import load_journey
+from statebox.rewriting.loop import condition_named
 from statebox.runs.agent_source import AgentSource, command_agent
 from statebox.runs.bands import FEWEST_TRIALS
 from statebox.runs.cast import ModelChoice, choose_cast, connected, gather_settings, require_judge
@@ -80,6 +85,9 @@ def run(
     state_only: bool = False,
     faults: float = 0.0,
     fault_kinds: Sequence[str] = (),
+    refine: str | None = None,
+    journey: str | PathLike[str] | None = None,
+    evaluator_model: ModelChoice = None,
     stop_early: bool = False,
     probe: bool = False,
     max_cost: float | None = None,
@@ -112,7 +120,11 @@ def run(
     player: str | AgentFunction | AgentSource | None = agent
     if agent_command is not None:
         player = command_agent(agent_command)
-    settings = gather_settings({"agent": model, "user": user_model, "judge": judge_model}, models, base_url)
+    settings = gather_settings(
+        {"agent": model, "user": user_model, "judge": judge_model, "evaluator": evaluator_model},
+        models,
+        base_url,
+    )
     plan = Plan(
         cast=choose_cast(player, settings, state_only),
         select=listed(tasks),
@@ -121,8 +133,14 @@ def run(
         state_only=state_only,
         faults=_chosen_faults(faults, listed(fault_kinds)),
     )
+    if refine is not None:
+        plan = plan.refined(Refining(condition_named(refine), load_journey(journey)), settings)
+    elif journey is not None:
+        raise InputError("--journey needs a condition, such as --refine threshold.")
+    if evaluator_model and not plan.cast.evaluator:
+        raise InputError("--evaluator-model is used only with --refine external.")
     if max_cost is not None:
-        _require_prices(plan, max_cost)
+        require_prices(plan.cast.models().items(), max_cost)
     began = time.monotonic()
     loaded = load_suite(suite, plan.select)
     # A run under a rate limit waits for its model, and splitting the limit would only slow it.
@@ -186,12 +204,12 @@ def _chosen_faults(rate: float, kinds: tuple[str, ...]) -> Faults | None:
     return Faults(rate, tuple(sorted(set(kinds or KINDS)))) if rate else None
 
 
-def _require_prices(plan: Plan, max_cost: float) -> None:
+def require_prices(models: Iterable[tuple[Role, Model]], max_cost: float) -> None:
     if not (isfinite(max_cost) and max_cost > 0):
         raise InputError(f"--max-cost is a number of US dollars above 0; got {max_cost:g}.")
-    for role, model in plan.cast.models().items():
+    for role, model in models:
         if not has_price(model):
-            option = "--price" if role == "agent" else f"--{role}-price"
+            option = "--price" if role in ("agent", "rewriter") else f"--{role}-price"
             raise InputError(
                 f"The price of {model.name!r} is unknown, so --max-cost cannot be kept. "
                 f"Give it as {option} INPUT,OUTPUT in dollars per million tokens."

@@ -1,7 +1,5 @@
 """A task's starting rows, written in YAML or kept in CSV files."""
 
-import csv
-import io
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,9 +11,7 @@ from statebox.state.schema import Table
 from statebox.state.text import read_text
 from statebox.tasks.nodes import Node
 from statebox.tasks.scalars import column_value, kind_of
-
-_SEPARATORS = ",;\t|"
-_LINES_BEFORE_HEADER = 20
+from statebox.tasks.spreadsheet import find_header, plain_name, records
 
 Pairs = list[tuple[Node, Node]]
 
@@ -72,9 +68,9 @@ def _rows_of(sources: Node, table: Table, root: Path) -> Iterator[tuple[Node, Pa
 
 def _csv_rows(path: Path, table: Table) -> Iterator[tuple[Node, Pairs]]:
     text = read_text(path)
-    header_line, separator = _find_header(text, table)
+    header_line, separator = find_header(text, table.columns)
     header: list[Node | None] = []
-    for line, cells in _records(path, text, header_line, separator):
+    for line, cells in records(path, text, header_line, separator):
         if not header:
             header = [_heading(Node(path, line, cell, "cell"), table) for cell in cells]
             continue
@@ -105,37 +101,9 @@ def _refuse_doubtful_point(cell: Node, declared: str, separator: str) -> None:
         )
 
 
-def _records(path: Path, text: str, first_line: int, separator: str) -> Iterator[tuple[int, list[str]]]:
-    lines = io.StringIO(text).readlines()[first_line - 1 :]
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    line = first_line
-    try:
-        for cells in reader:
-            if any(cell.strip() for cell in cells):
-                yield line, cells
-            line = first_line + reader.line_num
-    except csv.Error as error:
-        raise InputError(f"{path}:{line}: this is not valid CSV: {error}. Check the row's quotes.") from None
-
-
-def _find_header(text: str, table: Table) -> tuple[int, str]:
-    """The first line and separator that name most columns, since a title may stand above the header."""
-    known = set(map(_plain_name, table.columns))
-    scores = {
-        (number, separator): len(known.intersection(map(_plain_name, line.split(separator))))
-        for number, line in enumerate(text.split("\n", _LINES_BEFORE_HEADER)[:_LINES_BEFORE_HEADER], 1)
-        for separator in _SEPARATORS
-    }
-    return max(scores, key=scores.__getitem__)
-
-
 def _heading(cell: Node, table: Table) -> Node | None:
     name = str(cell.value).strip()
-    alike = [column for column in table.columns if _plain_name(column) == _plain_name(name)]
+    alike = [column for column in table.columns if plain_name(column) == plain_name(name)]
     if name and len(alike) != 1:
         alike = [cell.choice(f"column of {table.name}", table.columns)]
     return Node(cell.path, cell.line, alike[0], "cell") if name else None
-
-
-def _plain_name(name: str) -> str:
-    return re.sub(r"[\W_]", "", name).lower()

@@ -47,7 +47,7 @@ def curves(runs: Sequence[Entrant]) -> Chart | None:
         return None
 
     def x_at(k: int) -> float:
-        return _x_of((k - 1) / (last - 1) if last > 1 else 0.5)
+        return x_of((k - 1) / (last - 1) if last > 1 else 0.5)
 
     def series(
         name: str, sign: str, colour: int, values: Mapping[int, float], intervals: Mapping[int, Interval]
@@ -57,8 +57,8 @@ def curves(runs: Sequence[Entrant]) -> Chart | None:
         return Series(
             name=f"pass{sign}k{name}",
             colour=colour % _COLOURS,
-            line=_path([(x_at(k), y_of(value)) for k, value in values.items()]),
-            band=_path([(x_at(k), y_of(value)) for k, value in edge]) if len(runs) == 1 else "",
+            line=path_of([(x_at(k), y_of(value)) for k, value in values.items()]),
+            band=path_of([(x_at(k), y_of(value)) for k, value in edge]) if len(runs) == 1 else "",
             dashed=sign == "@",
             dots=[
                 Dot(x_at(k), y_of(value), f"pass{sign}{k}{name}: {words.estimate(values, intervals, k)}")
@@ -89,24 +89,24 @@ def frontier(runs: Sequence[Entrant], k: int) -> Chart | None:
     dearest = max((cost for _, _, cost, _ in offers), default=0) * 1.25
     if not dearest:
         return None
-    best = sorted((_x_of(cost / dearest), y_of(share)) for _, run, cost, share in offers if run.on_frontier)
+    best = sorted((x_of(cost / dearest), y_of(share)) for _, run, cost, share in offers if run.on_frontier)
     stairs = [
         point
         for (x, y), (end, _) in zip(best, [*best[1:], (RIGHT, 0)], strict=True)
         for point in ((x, y), (end, y))
     ]
-    series = [Series(name="frontier", colour=_COLOURS, line=_path(stairs), dashed=True)]
+    series = [Series(name="frontier", colour=_COLOURS, line=path_of(stairs), dashed=True)]
     for index, run, cost, share in offers:
         title = f"{run.name}: {words.percent(share)} at {words.dollars(cost)} a trial"
-        dot = Dot(_x_of(cost / dearest), y_of(share), title)
+        dot = Dot(x_of(cost / dearest), y_of(share), title)
         series.append(Series(name=title, colour=index % _COLOURS, dots=[dot]))
-    ticks = [(_x_of(part), words.dollars(part * dearest)) for part in (0, 0.4, 0.8)]
+    ticks = [(x_of(part), words.dollars(part * dearest)) for part in (0, 0.4, 0.8)]
     return Chart("cost of one trial", ticks, series)
 
 
-def _x_of(part: float) -> float:
+def x_of(part: float) -> float:
     return round(LEFT + part * (RIGHT - LEFT), 1)
 
 
-def _path(points: Sequence[tuple[float, float]]) -> str:
+def path_of(points: Sequence[tuple[float, float]]) -> str:
     return " ".join(f"{x},{y}" for x, y in points)

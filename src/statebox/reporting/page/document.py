@@ -8,7 +8,7 @@ from tempfile import TemporaryFile
 from typing import Any
 
 import msgspec
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined, Template
 from msgspec import Struct
 
 from statebox.reporting import summary, words
@@ -94,25 +94,15 @@ def _page(runs: Sequence[Results], names: Sequence[str], charted: Comparison, **
     assets = files(__package__)
     style = "".join((assets / name).read_text("utf-8") for name in ("page.css", "trial.css"))
     script = "".join((assets / name).read_text("utf-8") for name in ("elements.js", "trial.js", "grid.js"))
-    templates = Environment(
-        loader=PackageLoader(__package__, "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters["printable"] = printable
-    templates.tests["line"] = lambda part: isinstance(part, Line)
     budget = PAGE_BYTES - _FRAME_BYTES - len(_script_json(grid_of(runs, names, {})))
     with TemporaryFile("w+", encoding="ascii") as batches:
         homes = write_batches(runs, budget, batches)
         batches.seek(0)
-        yield from templates.get_template("page.html").generate(
+        yield from template(__package__, "page.html").generate(
             **text,
             style=style,
             script=script,
             script_hash=b64encode(sha256(script.encode()).digest()).decode(),
-            geometry=charts,
             curves=charts.curves(charted.runs),
             frontier=charts.frontier(charted.runs, charted.k),
             comparison=charted,
@@ -120,6 +110,21 @@ def _page(runs: Sequence[Results], names: Sequence[str], charted: Comparison, **
             batches=batches,
             contents=_contents(runs, len(homes)),
         )
+
+
+def template(package: str, name: str) -> Template:
+    """A package's page, which may import the macros of parts.html."""
+    templates = Environment(
+        loader=ChoiceLoader([PackageLoader(home, ".") for home in (package, __package__)]),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters["printable"] = printable
+    templates.tests["line"] = lambda part: isinstance(part, Line)
+    templates.globals["geometry"] = charts
+    return templates.get_template(name)
 
 
 def _script_json(data: Any) -> bytes:

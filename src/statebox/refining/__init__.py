@@ -1,0 +1,1 @@
+"""A quality floor for replies: complaints through a journey, the study of conditions, and the live call."""
