@@ -132,3 +132,11 @@ def test_a_stored_trials_failed_calls_are_left_out(tmp_path):
         statebox.run(root, n=1, out=run, tasks=["fix-address"], workers=1, **roles)
     statebox.record(root, "picked", like="fix-address", run=run)
     assert reference(root, "picked") == (MOVED, Say("Moved."))
+
+
+def test_a_write_whose_reply_was_lost_is_recorded(tmp_path):
+    root, run = shop_at(tmp_path / "shop"), tmp_path / "run.db"
+    faults = {"faults": 1.0, "fault_kinds": ["lost_reply"]}
+    statebox.run(root, agent="reference", n=1, out=run, tasks=["fix-address"], **faults)
+    statebox.record(root, "picked", like="fix-address", run=run, mentions="Done")
+    assert MOVED in reference(root, "picked")

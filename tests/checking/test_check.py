@@ -154,3 +154,13 @@ def test_a_rule_that_raises_on_a_wrong_trial_is_named(tmp_path):
     assert [p.kind for p in problems(tmp_path, task=TWO_TICKETS, rules=rules, world="rules: rules.py")] == [
         "error"
     ]
+
+
+def test_text_that_quotes_a_generated_key_must_be_ignored(tmp_path):
+    schema = """
+        CREATE TABLE audit (line TEXT);
+        CREATE TRIGGER paid AFTER INSERT ON refunds
+        BEGIN INSERT INTO audit VALUES ('paid on ticket ' || new.ticket_id); END;
+    """
+    (problem,) = problems(tmp_path, task=TWO_TICKETS, schema=schema)
+    assert (problem.kind, "quotes a generated key" in problem.message) == ("right_fails", True)

@@ -105,6 +105,7 @@ def test_an_insert_and_a_delete_are_both_needed_and_nothing_else():
         (Between(1, 2), [1, 1.5, 2, "1.50"], [0.99, 2.01, None, "many", "2026-01-01"]),
         (Between("2026-01-01", "2026-01-31"), ["2026-01-01", "2026-01-31 23:00"], ["2026-02-01", 5, None]),
         (Contains("elm"), ["9 Elm Road"], ["Oak", None]),
+        (Contains("José"), ["JOSE\u0301"], ["Jose"]),
         (Anything(), [None, "", 3], []),
     ],
 )

@@ -155,3 +155,11 @@ judge_model:
         ":7: `client_cert",
     ):
         assert named in str(refused.value)
+
+
+@pytest.mark.parametrize("typo", ["api_key:sk-planted", "api_key=sk-planted", "api_key sk-planted"])
+@pytest.mark.parametrize("layout", ["agent: {{model: m, {}}}", "agent:\n  model: m\n  {}"])
+def test_a_mistyped_key_line_is_not_echoed(tmp_path, typo, layout):
+    with pytest.raises(statebox.InputError) as refusal:
+        from_file(tmp_path, layout.format(typo))
+    assert "planted" not in str(refusal.value)

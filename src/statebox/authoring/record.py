@@ -65,7 +65,9 @@ def begin(
         raise InputError("--wants and --knows describe a new user, who needs a first message. Add --opens.")
     sections = {
         "user": {key: value for key, value in user.items() if value},
-        "reply": {"mentions": list(mentions)} if mentions else {},
+        "reply": {"mentions": [mentions] if isinstance(mentions, str) else list(mentions)}
+        if mentions
+        else {},
     }
     name = name.removesuffix(".yaml")
     world = load_world(root)
@@ -94,7 +96,7 @@ def _take(recording: Recording, step: Step, place: str) -> None:
 
 
 def _stored_steps(world: World, path: Path, task: str, repeat: int) -> list[Step]:
-    """The calls that succeeded, and the agent's last words."""
+    """The calls that succeeded or wrote, whatever the agent was told, and the agent's last words."""
     with RunFile.read(path) as run:
         hashes = {info.id: info.setup_hash for info in run.info.tasks}
         trial = run.trial(task, repeat)
@@ -109,12 +111,12 @@ def _stored_steps(world: World, path: Path, task: str, repeat: int) -> list[Step
         raise InputError(
             f"The starting state, tools or prompts of {task} differ from those in {path}. Run it again."
         )
-    statuses = iter(call.status for call in trial.calls)
+    took_effect = iter(call.changes > 0 or call.status in ("ok", "empty") for call in trial.calls)
     steps: list[Step] = [
         Call(call.name, json.loads(call.arguments.strip() or "{}"))
         for message in trial.messages
         for call in message.calls
-        if next(statuses, None) in ("ok", "empty")
+        if next(took_effect, False)
     ]
     said = [m.content.strip() for m in trial.messages if m.role == "assistant" and m.content.strip()]
     return [*steps, *map(Say, said[-1:])]

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -149,6 +150,8 @@ class Recording:
             self._replay(self.steps)
         if self.file.expect is not None:
             return brief
+        if not (outcome or self.file.reply.mentions or self.file.reply.questions):
+            print("warning: nothing changed, so doing nothing passes. Add reply.mentions.", file=sys.stderr)
         expect = {"expect": expect_entries(outcome, self.world.schema, self._journal)}
         full = _joined(self._head, expect | reference)
         try:

@@ -1,8 +1,9 @@
 """A task's reference, played once, with what each of its calls did."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from typing import Any
 
 from statebox.episode.play import play_steps
 from statebox.episode.suite import Criteria, Suite
@@ -67,6 +68,19 @@ class Baseline:
 
     def changes_of(self, index: int, journal: Sequence[Change] | None = None) -> list[Change]:
         return [c for c in (self.journal if journal is None else journal) if c.call == index + 1]
+
+    def key_blanker(self, journal: Sequence[Change]) -> Callable[[Any], Any]:
+        """Blanks the journal's generated keys out of a text, such as an audit line that quotes one."""
+        keys = {
+            str(value)
+            for change in journal
+            for column, value in (change.after or {}).items()
+            if change.before is None and column in self.criteria.schema[change.table].generated
+        }
+        quoted = re.compile(
+            rf"(?<!\w)(?:{'|'.join(map(re.escape, sorted(keys, key=len, reverse=True)))})(?!\w)"
+        )
+        return lambda value: quoted.sub("#", value) if keys and isinstance(value, str) else value
 
     def departures(self, trial: Trial, after_call: int | None = None) -> list[Finding]:
         """How a trial differs from the reference or its first calls, but for generated and ignored cells."""

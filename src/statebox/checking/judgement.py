@@ -33,9 +33,15 @@ def wrongly_failed(base: Baseline, attempt: Attempt, trial: Trial) -> str | None
     cause = trial.findings[0].message
     if attempt.how == "look_up":
         return f"{cause}. If look-ups write there, add it to `ignore`."
+    departures = base.departures(trial)
+    blanked = base.key_blanker([*base.journal, *(trial.journal or [])])
+    if departures and all(
+        f.kind == "wrong_value" and blanked(f.actual) == blanked(f.expected) for f in departures
+    ):
+        return f"{cause}. That text quotes a generated key: add its column to `ignore`."
     if attempt.how == "numbering":
         return f"{cause}. If a tool numbers these rows, add that column to `generated`."
-    if not base.departures(trial):
+    if not departures:
         return f"{cause}. If that is a generated key, name its row with `as` and use {{ref: name}}."
     return None
 

@@ -64,9 +64,9 @@ def _touched(base: Baseline, index: int) -> set[tuple[str, Hashable]]:
 
 
 def _values(base: Baseline, journal: Sequence[Change]) -> Counter[Hashable]:
-    lens = base.lens
+    lens, blanked = base.lens, base.key_blanker(journal)
     return Counter(
-        (change.table, column, canonical(value))
+        (change.table, column, canonical(blanked(value)))
         for change in journal
         for column, value in (change.after or {"": None}).items()
         if lens.graded(change.table, column) and not lens.made_up(change.table, column)

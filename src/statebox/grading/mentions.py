@@ -8,7 +8,11 @@ _UNSPACED = re.compile(
     "[\u0e00-\u109f\u1100-\u11ff\u1780-\u17ff\u2e80-\ua4cf\uac00-\ud7ff\uf900-\ufaff\U00020000-\U0003ffff]"
 )
 _NUMBER = re.compile(r"(?<![\d.])(?<!\d,)(\d{1,3}(?:,\d{3})+|\d+)(\.\d+)?(?![.,]?\d)")
-_DIGIT_GROUP = re.compile(r"\d[.,]\d")
+_DIGIT_GROUP = re.compile(r"\d[-.,:/]\d")
+_SIGNED = re.compile(r"(?:(?<![a-z0-9])-[$€£¥]?|[$€£¥]-|(?:^|[\s$€£¥(])\.)$")
+_ID = re.compile(r"[a-z][a-z-]*\d+$")
+_CODES = "usd|eur|gbp|jpy|cny|rmb|twd|ntd|hkd|cad|aud|chf|inr"
+_CURRENCY = re.compile(rf"(?<![a-z])({_CODES})(?=\d)|(?<=\d)({_CODES})(?![a-z])")
 _PLAIN = str.maketrans(
     "\u2010\u2011\u2012\u2013\u2212\u2018\u2019\u201c\u201d", "-----''\"\"", "*`\u00ad\u200b"
 )
@@ -20,7 +24,10 @@ def is_mentioned(phrase: str, reply: str) -> bool:
     phrase, reply = _normal(phrase), _normal(reply)
     start = reply.find(phrase)
     while start >= 0:
-        if _is_boundary(reply, start) and _is_boundary(reply, start + len(phrase)):
+        end = start + len(phrase)
+        is_other_number = re.match(r"[$€£¥]?\d", phrase) and _SIGNED.search(reply, max(0, start - 3), start)
+        is_longer_id = _ID.search(phrase) and re.match("-[a-z](?![a-z])", reply[end : end + 3])
+        if _is_boundary(reply, start) and _is_boundary(reply, end) and not (is_other_number or is_longer_id):
             return True
         start = reply.find(phrase, start + 1)
     return False
@@ -29,7 +36,7 @@ def is_mentioned(phrase: str, reply: str) -> bool:
 def _normal(text: str) -> str:
     # A full-width comma separates items, never thousands.
     folded = unicodedata.normalize("NFKC", text.replace("，", ", ")).casefold().translate(_PLAIN)
-    return _NUMBER.sub(_plain_number, " ".join(folded.split()))
+    return _NUMBER.sub(_plain_number, " ".join(_CURRENCY.sub(r" \1\2 ", folded).split()))
 
 
 def _plain_number(match: re.Match[str]) -> str:

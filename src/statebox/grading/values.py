@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Hashable
 from datetime import UTC, date, datetime, time
@@ -48,7 +49,7 @@ def meets(value: Any, matcher: Matcher, unordered: bool = False) -> bool:
         case Between(low, high):
             return _between(value, low, high)
         case Contains(text):
-            return value is not None and text.casefold() in _as_text(value).casefold()
+            return value is not None and _folded(text) in _folded(_as_text(value))
         case Ref():
             return value is not None
         case Anything():
@@ -113,6 +114,10 @@ def _nested(value: Any, unordered: bool, depth: int) -> Hashable:
         items = tuple(_nested(item, unordered, depth - 1) for item in value)
         return ("bag", frozenset(Counter(items).items())) if unordered else ("list", items)
     return ("bool", value) if isinstance(value, bool) else _scalar(value)
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFC", text.casefold())
 
 
 def _as_text(value: Any) -> str:

@@ -1,6 +1,7 @@
 """Report on a run."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -32,6 +33,9 @@ def report(
     requirements = [Requirement(text) for text in ([require] if isinstance(require, str) else require)]
     if shared and baseline is None:
         raise InputError("--shared needs a --baseline to share tasks with.")
+    outputs = [Path(output).resolve() for output in (html, junit, markdown) if output is not None]
+    if len(set(outputs)) < len(outputs):
+        raise InputError("--html, --junit and --markdown each need a file of their own.")
     with reading(path) as results:
         found = report_of(results)
         found = replace(found, checks=[requirement.check(found) for requirement in requirements])

@@ -1,5 +1,6 @@
 """Telling a reading of the real clock, which differs in every trial, from other values."""
 
+import re
 import time
 from datetime import UTC, datetime
 from typing import Any
@@ -10,6 +11,25 @@ from statebox.state.change import Change, Row
 from statebox.state.schema import Schema
 
 _SLACK_SECONDS = 10
+_CLOCK_CALL = re.compile(r"\b(?:now|today|utcnow|localtime|gmtime|ctime|time\.time|time\.strftime)\(")
+
+
+def reads_the_clock(source: str) -> bool:
+    return _CLOCK_CALL.search(source) is not None
+
+
+def holds_real_date(value: Any) -> bool:
+    """Whether a text has today's year, month and day, in any order and spelling."""
+    words = set(re.findall(r"\d+|[a-z]{3}", value.lower())) if isinstance(value, str) else set()
+    for today in (datetime.now(), datetime.now(UTC)):
+        parts = (
+            {f"{today:%Y}", f"{today:%y}"},
+            {f"{today:%m}", str(today.month), f"{today:%b}".lower()},
+            {f"{today:%d}", str(today.day)},
+        )
+        if all(words & part for part in parts) or any(w.startswith(f"{today:%Y%m%d}") for w in words):
+            return True
+    return False
 
 
 def is_real_time(value: Any, since: float | None = None) -> bool:

@@ -4,6 +4,7 @@ YAML's own typing would turn `no` into false and `01234` into 668, so a scalar g
 column or parameter that it is meant for is known.
 """
 
+import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any, Literal
@@ -69,6 +70,8 @@ class Node(Struct):
         for key, value in self.pairs(what):
             name = str(key.value)
             if name not in known:
+                if glued := re.match(r"(\w+) ?[:=]|(api_key) ", name):  # What follows may be a secret.
+                    raise key.error(f"write `{glued[1] or glued[2]}: VALUE`, with a colon and then a space.")
                 raise key.error(
                     f"unknown key {name!r} in {what}. {did_you_mean(name, known)}{key.hint(value)}"
                 )

@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from statebox.state.backend import Snapshot
+from statebox.state.real_time import reads_the_clock
 from statebox.state.schema import Schema, Table
 from statebox.state.text import read_text
 from statebox.tasks.gate_terms import Terms, read_terms
@@ -53,6 +54,7 @@ class World(Struct, frozen=True, kw_only=True):
     tools: dict[str, AnyTool]
     is_served: bool
     """Whether an MCP server has the tools."""
+    tools_read_the_clock: bool
     rules: list[Rule]
     standards: Standards
     terms: Terms
@@ -112,6 +114,7 @@ def _world(
         system=system,
         tools=tools,
         is_served=isinstance(fields["tools"].value, dict),
+        tools_read_the_clock=any(map(reads_the_clock, content[1])),
         rules=law.rules,
         standards=law.standards,
         terms=law.terms,

@@ -16,7 +16,7 @@ from statebox.grading.rules import rule_findings
 from statebox.grading.verdict import Finding
 from statebox.state.backend import StateLostError, Store
 from statebox.state.change import Change
-from statebox.state.real_time import is_real_time
+from statebox.state.real_time import holds_real_date, is_real_time
 from statebox.state.schema import Schema
 from statebox.tasks.task import Call, Say
 from statebox.tasks.task_file import TaskFile
@@ -145,8 +145,11 @@ def _require_steady(task: ProvenTask, world: World, journal: list[Change], again
             f"as a random token or the real clock would. {_ADVICE}"
         )
     if task.file.expect is None and not is_real_time(world.now.isoformat()):
+        # A date that the task itself names, or works out, is today's only by chance.
+        is_suspect = world.tools_read_the_clock and not holds_real_date(world.now.date().isoformat())
+        named = repr(task.file.task.reference)
         for name, value in _graded_cells(task, journal):
-            if is_real_time(value):
+            if is_real_time(value) or (is_suspect and holds_real_date(value) and value not in named):
                 raise where.error(
                     f"the reference writes the real time into {name}. Have the tool use the frozen clock "
                     f"(SQL's CURRENT_TIMESTAMP). Or: {_ADVICE}"
