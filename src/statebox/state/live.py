@@ -59,8 +59,8 @@ class Live(Transactor, Walker, Protocol):
     def write(self, sql: str, **params: Any) -> None:
         """The gate's own statement. It may be sent with a later one."""
 
-    def attempt(self) -> AbstractContextManager[None]:
-        """Whatever the calls inside it write is undone at its end."""
+    def attempt(self, keep: bool = False) -> AbstractContextManager[None]:
+        """What the calls inside it write is undone at its end; with `keep`, only if an exception ends it."""
 
     def close(self) -> None: ...
 

@@ -26,7 +26,7 @@ TASKS_PER_KIND = 6
 
 
 def load(name: str, select: Sequence[str] = ()) -> Suite:
-    world = load_world(_folder(name))
+    world = load_world(world_folder(name))
     drawn = {
         draft.id: draft
         for kind in chosen_kinds(builtin_kinds(name), TEST_SPLIT)
@@ -52,7 +52,7 @@ def write_files(folder: Path, files: dict[str, str]) -> None:
             path.write_bytes(content)
 
 
-def _folder(name: str) -> Path:
+def world_folder(name: str) -> Path:
     files = builtin_files(name)
     folder = cache_folder() / "worlds" / digest(*files.values())[:16] / name
     try:

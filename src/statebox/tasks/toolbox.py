@@ -78,6 +78,7 @@ class Tool:
                 "a name and a type that JSON can carry, such as str, int, Decimal, date or a list."
             ) from None
         del parameters["title"]
+        self.takes_database = self._db_name is not None
         self._validator = model.__pydantic_validator__
         self.spec = ToolSpec(function.__name__, inspect.getdoc(function) or "", parameters)
 

@@ -1,0 +1,230 @@
+"""A SQLite file that others use at the same time. The journal needs nothing added to it."""
+
+import hashlib
+import secrets
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import apsw
+
+from statebox.errors import InputError, ToolError
+from statebox.state.backend import StateLostError
+from statebox.state.change import Change, Key, Row
+from statebox.state.database import Database
+from statebox.state.live import OWN_TABLES, WAIT_SECONDS, Purpose, Rewound
+from statebox.state.schema import Schema
+from statebox.state.sqlite.journal import Place, Recorder
+from statebox.state.sqlite.layout import Layout, read_layouts
+from statebox.state.sqlite.snapshot import apply_change
+from statebox.state.sqlite.store import GuardedConnection, Handle
+
+T = TypeVar("T")
+_PREFIX = "statebox_gate_"
+_DEFINITIONS = f"""
+    SELECT sql FROM sqlite_schema WHERE type <> 'index' AND tbl_name NOT GLOB '{_PREFIX}*'
+    AND name NOT GLOB 'sqlite_*' ORDER BY name
+"""
+_FAULTS = (
+    *(apsw.BusyError, apsw.LockedError, apsw.IOError, apsw.FullError, apsw.CorruptError),
+    *(apsw.ReadOnlyError, apsw.CantOpenError, apsw.NotADBError, apsw.ProtocolError),
+)
+
+
+class _Recorder(Recorder):
+    """Another connection sees the state before the transaction, so later states must be remembered."""
+
+    def __init__(self, layouts: Mapping[str, Layout]) -> None:
+        super().__init__(layouts)
+        self.latest: dict[Place, list[tuple[Key, Row]]] = {}
+
+    def changes(
+        self, connection: apsw.Connection, open_earlier: Callable[[], apsw.Connection], call: int
+    ) -> list[Change]:
+        changes = super().changes(connection, open_earlier, call)
+        if places := [place for place in self.touched if self._layouts[place[0]].has_virtual_columns]:
+            self.latest = self.latest | {place: self._read(connection, place) for place in places}
+        return changes
+
+    def _read_earlier(
+        self, open_earlier: Callable[[], apsw.Connection]
+    ) -> dict[Place, list[tuple[Key, Row]]]:
+        return super()._read_earlier(open_earlier) | self.latest
+
+
+class LiveSqlite(GuardedConnection):
+    prefix = _PREFIX
+    _recorder: _Recorder
+
+    def __init__(self, path: Path) -> None:
+        if not path.is_file() or path.suffix.lower() == ".sql":
+            raise InputError(f"{path} is no database. Give --database a SQLite file or a Postgres URL.")
+        self.name = str(path)
+        self.types = {"bytes": "BLOB", "counter": "INTEGER PRIMARY KEY"}
+        self.schema: Schema = {}
+        self.shape = ""
+        self._layouts: dict[str, Layout] = {}
+        self._version = None
+        self._deadline = 0.0
+        self._fault: apsw.Error | None = None
+        # Our statements are cached as authorized, so no tool may be able to spell one.
+        self._seal = f" -- {secrets.token_hex(8)}"
+        try:
+            super().__init__(self._connect(), _Recorder(self._layouts))
+            # A spill would lock readers out until the end of the transaction, even one that is undone.
+            self._run("PRAGMA cache_spill = OFF")
+            self._look_at_schema()
+        except apsw.Error as error:
+            raise InputError(f"{path} cannot be opened as a database: {error}.") from None
+
+    @contextmanager
+    def transaction(self, purpose: Purpose) -> Iterator[None]:
+        self._deadline = time.monotonic() + 2 * WAIT_SECONDS
+        self._fault, self._recorder.latest = None, {}
+        try:
+            self._run("BEGIN" if purpose == "read" else "BEGIN IMMEDIATE")
+            self._look_at_schema()
+            yield
+            if self.connection.in_transaction:  # A failed call may have rolled it back.
+                self._run("COMMIT")
+        except apsw.Error as error:
+            raise self._lost(error) from None
+        finally:
+            if self.connection.in_transaction:
+                self._run("ROLLBACK")
+
+    def has_table(self, name: str) -> bool:
+        return self.connection.table_exists("main", _PREFIX + name)
+
+    def read(self, sql: str, lock: bool = False, **params: Any) -> list[Row]:
+        self._require_transaction()
+        self._trusted = True
+        try:
+            return super().query(sql + self._seal, params)
+        finally:
+            self._trusted = False
+
+    def write(self, sql: str, **params: Any) -> None:
+        self._require_transaction()
+        self._run(sql, params)
+
+    @contextmanager
+    def attempt(self, keep: bool = False) -> Iterator[None]:
+        latest = self._recorder.latest
+        if self.connection.in_transaction:
+            self._run("SAVEPOINT statebox_attempt")
+        is_kept = False
+        try:
+            yield
+            is_kept = keep
+        finally:
+            if is_kept:
+                self._run("RELEASE statebox_attempt")
+            else:
+                self._recorder.latest = latest
+                self._undo_to("statebox_attempt")
+
+    def transact(self, work: Callable[[Database], T], call: int) -> tuple[T, list[Change]]:
+        self._require_transaction()
+        handle = Handle(self)
+        self._run("SAVEPOINT statebox_call")
+        try:
+            result = work(handle)
+            self._require_transaction()
+            if self.connection.status(apsw.SQLITE_DBSTATUS_DEFERRED_FKS)[0]:
+                raise ToolError("FOREIGN KEY constraint failed")
+            changes = self._recorder.changes(self.connection, self._connect, call)
+            self._run("RELEASE statebox_call")
+            return result, changes
+        except BaseException as error:
+            self._undo_to("statebox_call")
+            if isinstance(error, apsw.ConstraintError):
+                raise ToolError(str(error)) from error
+            raise
+        finally:
+            handle.withdraw()
+            self._recorder.touched.clear()
+            self._require_no_fault()
+
+    def query(self, sql: str, params: dict[str, Any]) -> list[Row]:
+        if _PREFIX in sql.lower():
+            raise PermissionError(OWN_TABLES)
+        try:
+            return super().query(sql, params)
+        except _FAULTS as error:
+            self._fault = error
+            raise
+
+    def walk(self, journal: Sequence[Change]) -> Iterator[tuple[Change, Database]]:
+        view = Handle(self)
+        is_rewinding = False
+
+        def undo(changes: Sequence[Change]) -> Database:
+            nonlocal is_rewinding
+            if is_rewinding:
+                self._run("PRAGMA query_only = OFF")
+            else:
+                is_rewinding = True
+                self._run("SAVEPOINT statebox_walk")
+                self._let_database_react(False)
+            for change in changes:
+                apply_change(self.connection, self._layouts[change.table], change)
+            self._run("PRAGMA query_only = ON")
+            return view
+
+        try:
+            yield from Rewound(journal, undo)
+        finally:
+            view.withdraw()
+            if is_rewinding:
+                self._run("PRAGMA query_only = OFF")
+                self._undo_to("statebox_walk")
+                self._let_database_react(True)
+                self._recorder.touched.clear()
+            self._require_no_fault()
+
+    def _let_database_react(self, reacts: bool) -> None:
+        """The journal already holds whatever triggers and cascades did."""
+        self.connection.config(apsw.SQLITE_DBCONFIG_ENABLE_TRIGGER, int(reacts))
+        self.connection.config(apsw.SQLITE_DBCONFIG_ENABLE_FKEY, int(reacts))
+
+    def _connect(self) -> apsw.Connection:
+        connection = apsw.Connection(self.name, flags=apsw.SQLITE_OPEN_READWRITE)
+        connection.set_busy_timeout(WAIT_SECONDS * 1000)
+        return connection
+
+    def _run(self, sql: str, params: dict[str, Any] | None = None) -> list[Any]:
+        self._trusted = True
+        try:
+            return self.connection.execute(sql + self._seal, params).fetchall()
+        finally:
+            self._trusted = False
+
+    def _undo_to(self, savepoint: str) -> None:
+        if self.connection.in_transaction:
+            self._run(f"ROLLBACK TO {savepoint}; RELEASE {savepoint}")
+
+    def _look_at_schema(self) -> None:
+        if (version := self._run("PRAGMA schema_version")[0][0]) == self._version:
+            return
+        # Our own connection's authorizer would refuse some of this.
+        with closing(self._connect()) as other, other:
+            layouts, definitions = read_layouts(other), other.execute(_DEFINITIONS).fetchall()
+        self._layouts.clear()
+        self._layouts.update({name: one for name, one in layouts.items() if not name.startswith(_PREFIX)})
+        self.schema = {name: layout.table for name, layout in self._layouts.items()}
+        self.shape = hashlib.sha256(repr(definitions).encode()).hexdigest()[:16]
+        self._version = version
+
+    def _require_no_fault(self) -> None:
+        """A tool or rule may have caught it, but it is not theirs to handle."""
+        if self._fault:
+            raise self._lost(self._fault)
+
+    def _lost(self, error: apsw.Error) -> StateLostError:
+        return StateLostError(f"{self.name} could not be used: {error}. Nothing was written; try again.")
+
+    def _must_stop(self) -> bool:
+        return super()._must_stop() or (not self._trusted and time.monotonic() > self._deadline)
