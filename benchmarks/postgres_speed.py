@@ -51,17 +51,18 @@ async def cpu_of_trial(server: PostgresServer, suite: Suite) -> float:
     return (cpu(server) - start) / ROUNDS / len(suite.tasks)
 
 
-def cpu_of_template(server: PostgresServer, url: str) -> float:
-    """The one statement alone: no connection to the copy, no trial and no DROP."""
+def cpu_of_template(server: PostgresServer, url: str) -> tuple[float, float]:
+    """Of the one statement alone, and with the connection and the DROP that a trial would also need."""
     names = [f"copy_{number}" for number in range(COPIES)]
     with closing(psycopg.connect(server.url(), autocommit=True)) as connection:
         start = cpu(server)
         for name in names:
             connection.execute(f"CREATE DATABASE {name} TEMPLATE {url.rpartition('/')[2]}".encode())
-        spent = cpu(server) - start
+        created = cpu(server)
         for name in names:
+            server.execute("SELECT 1", server.url(name))
             connection.execute(f"DROP DATABASE {name}".encode())
-    return spent / COPIES
+        return (created - start) / COPIES, (cpu(server) - start) / COPIES
 
 
 async def measure(server: PostgresServer, folder: Path) -> list[float]:
@@ -76,7 +77,7 @@ async def measure(server: PostgresServer, folder: Path) -> list[float]:
             (
                 await cpu_of_trial(server, small),
                 await cpu_of_trial(server, large),
-                cpu_of_template(server, urls[0]),
+                *cpu_of_template(server, urls[0]),
             )
             for _ in range(TURNS)
         ]
@@ -88,11 +89,12 @@ def main() -> None:
     with PostgresServer(shared_buffers="128MB", autovacuum_naptime="1h") as server:
         print(f"PostgreSQL {server.execute('SHOW server_version')[0][0]}")
         with tempfile.TemporaryDirectory() as folder:
-            small, large, template = asyncio.run(measure(server, Path(folder)))
+            small, large, template, cycle = asyncio.run(measure(server, Path(folder)))
     print(
         f"A trial of the shop: {small * 1000:.2f} ms on a thousand rows, {large * 1000:.2f} ms on a million"
     )
     print(f"CREATE DATABASE ... TEMPLATE on a thousand rows: {template * 1000:.1f} ms")
+    print(f"With a connection and DROP: {cycle * 1000:.1f} ms, or {cycle / small:.1f} trials")
     targets.at_least("TEMPLATE over a trial", template / small, 5)
     targets.at_most("A million rows over a thousand", large / small, 2)
     targets.finish()

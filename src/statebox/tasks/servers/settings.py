@@ -9,6 +9,7 @@ from collections import ChainMap
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from statebox.tasks.nodes import Node
 from statebox.tasks.scalars import json_value
@@ -44,7 +45,7 @@ def read_settings(node: Node) -> ServerSettings:
     pairs = fields["env"].pairs("`env`") if "env" in fields else []
     env = {_name(name): value for name, value in pairs}
     written = [f"{name}={value.text(f'the variable {name}')}" for name, value in env.items()]
-    stateless = json_value(fields["stateless"], {"type": "boolean"}) if "stateless" in fields else False
+    stateless = _typed(fields["stateless"], "boolean") if "stateless" in fields else False
     if not isinstance(stateless, bool):
         raise fields["stateless"].error("`stateless` is true or false. Write one of those.")
     # A word may be a whole script, too long for Path.is_file.
@@ -105,10 +106,14 @@ def _name(node: Node) -> str:
 
 
 def _count(fields: dict[str, Node], key: str, default: int) -> int:
-    value = json_value(fields[key], {"type": "integer"}) if key in fields else default
+    value = _typed(fields[key], "integer") if key in fields else default
     if not isinstance(value, int) or not 1 <= value <= 1000:
         raise fields[key].error(f"`{key}` is a whole number from 1 to 1000. Write one.")
     return value
+
+
+def _typed(node: Node, kind: str) -> object:
+    return json_value(replace(node, style="plain"), {"type": kind})
 
 
 def _digest(file: Path) -> str:
