@@ -15,6 +15,7 @@ from benchmarks.mock_model import Mock, free_port, is_listening, mock_model
 from benchmarks.trials import ALL_MOCK, compare, figures_of, play_statebox, scratch
 
 RELEASE = "releases/thinkingbox_bench_v1/testlist_thinkingbox_bench_v1.yaml"
+_DOMAINS = 5
 _TYPESENSE_PORT = 8108  # Fixed in the benchmark's servers.
 _OFFLINE = {"FASTMCP_CHECK_FOR_UPDATES": "off"}
 
@@ -60,20 +61,22 @@ def settings_for(mock: Mock, proxy_port: int) -> dict:
     }
 
 
-def play_thinkingbox(tb: Path, checkout: Path, mock: Mock, count: int) -> Cost:
-    """One trial each of tasks spread evenly over the release list."""
+def play_thinkingbox(tb: Path, checkout: Path, mock: Mock, repeats: int) -> Cost:
+    """The same few tasks at every size, so that reading them counts as start-up."""
     release = yaml.safe_load((checkout / RELEASE).read_bytes())
     port = free_port()
     with scratch() as folder:
         settings, tasks, out = folder / "settings.yaml", folder / "tasks.yaml", folder / "out.jsonl"
         settings.write_text(yaml.safe_dump(settings_for(mock, port)))
-        tasks.write_text(yaml.safe_dump([release[at * len(release) // count] for at in range(count)]))
+        middles = [(2 * at + 1) * len(release) // (2 * _DOMAINS) for at in range(_DOMAINS)]
+        tasks.write_text(yaml.safe_dump([release[at] for at in middles]))
         start = [tb, "mcp-start", "--port", port, "--servers", checkout / "servers/servers.yaml"]
         with measured() as cost, running(start, _OFFLINE) as proxy:
             wait_until(lambda: is_listening(proxy, port), proxy)
             what = ["--dataset", checkout / "dataset", "--agent", "think", "--test-list", tasks]
-            run([tb, "infer", "--config", settings, *what, "--output", out], _OFFLINE)
+            run([tb, "infer", "--config", settings, *what, "--repeat", repeats, "--output", out], _OFFLINE)
         rows = [json.loads(line) for line in out.read_bytes().splitlines()]
+    count = _DOMAINS * repeats
     failed = [row for row in rows if not (row["test_result"] or {}).get("result")]
     reasons = [str(row["test_result"] or row["metadata"])[-1500:] for row in failed[:1]]
     require(
@@ -86,14 +89,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checkout", type=Path, help="a checkout of microsoft/thinkingbox-data")
     parser.add_argument("--tb", type=Path, required=True, help="ThinkingBox's `tb` command")
-    parser.add_argument("--sample", type=int, default=20, help="how many trials ThinkingBox plays")
+    parser.add_argument(
+        "--repeats", type=int, default=4, help="how often ThinkingBox plays each of its five tasks"
+    )
     options = parser.parse_args()
     checkout = options.checkout
     with mock_model(checkout) as mock:
         ours = figures_of(mock, lambda n: play_statebox(checkout, mock, n, *ALL_MOCK), 1, 20)
         with search_stub():
             theirs = figures_of(
-                mock, lambda n: play_thinkingbox(options.tb, checkout, mock, n), 5, options.sample
+                mock, lambda n: play_thinkingbox(options.tb, checkout, mock, n), 1, options.repeats
             )
     compare(ours, theirs, "ThinkingBox", 50).finish()
 

@@ -126,6 +126,8 @@ def _cpu_of_children() -> float:
 
 
 def _environment(more: Mapping[str, str] | None) -> dict[str, str]:
-    """No real key or endpoint reaches a benchmark, so none can spend money."""
-    risky = ("_API_KEY", "_BASE_URL", "_API_BASE")
-    return {name: value for name, value in os.environ.items() if not name.endswith(risky)} | dict(more or {})
+    """No real key or endpoint reaches a benchmark, and nothing stops a command from caching its bytecode."""
+    unwanted = ("_API_KEY", "_BASE_URL", "_API_BASE", "PYTHONDONTWRITEBYTECODE")
+    return {name: value for name, value in os.environ.items() if not name.endswith(unwanted)} | dict(
+        more or {}
+    )
