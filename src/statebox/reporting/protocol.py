@@ -48,6 +48,8 @@ def _departures(info: RunInfo) -> Iterator[str]:
             yield f"The limit on {counted} was set to {limits[name]}."
     if info.settings.get("faults"):
         yield "Faults were injected into tool calls."
+    if info.settings.get("refine", {}).get("condition") not in (None, "baseline"):
+        yield "The agent's replies were rewritten to clear a quality floor."
     if info.settings.get("state_only"):
         yield "Replies were not graded."
 
