@@ -1,20 +1,14 @@
-"""The libraries that only training needs."""
+"""The libraries that only training needs, and its notes to the operator."""
 
 import sys
-from importlib.util import find_spec
 
-from statebox.errors import InputError
+from statebox.tasks.sources import require_extra
 from statebox.terminal import printable
 
-_LIBRARIES = {"train": ("torch", "transformers", "trl", "peft"), "vllm": ("vllm",)}
 
-
-def require_extra(extra: str) -> None:
-    if missing := [name for name in _LIBRARIES[extra] if find_spec(name) is None]:
-        raise InputError(
-            f"This needs statebox's `{extra}` extra ({', '.join(missing)} not found): "
-            f'run pip install ".[{extra}]" in its folder.'
-        )
+def require_training() -> None:
+    for module in ("torch", "transformers", "trl", "peft"):
+        require_extra("train", module, "Training, like a local model,")
 
 
 def note(text: str) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 from statebox.errors import InputError
 from statebox.runs.cast import choose_model, gather_settings
 from statebox.runs.run import RunResult, run
-from statebox.training.extras import require_extra
+from statebox.training.extras import require_training
 
 
 def run_local(suite: str | PathLike[str], *, model: Any, **options: Any) -> RunResult:
@@ -15,7 +15,7 @@ def run_local(suite: str | PathLike[str], *, model: Any, **options: Any) -> RunR
     Its `params` may hold temperature, max_tokens, context and chat_template. Unless they are named, the
     user is scripted and there is no judge.
     """
-    require_extra("train")
+    require_training()
     from statebox.training.local import LocalModel
 
     choices: Any = {
