@@ -107,6 +107,7 @@ def test_a_kind_that_cannot_give_enough_says_why_and_leaves_nothing(shop, tmp_pa
         ("wordings.yaml", "move_ordr: {train: Hi}", "Did you mean 'move_order'"),
         ("wordings.yaml", "move_order: {trian: Hi}", "Did you mean 'train'"),
         ("wordings.yaml", "move_order: {test: Hi}", "No kind has a wording for the train split"),
+        ("wordings.yaml", "move_order:\n  train:\n    zh-Hant:Hi", "plain space after its colon"),
         ("wordings.yaml", "", "move_order has no wording"),
         ("kinds.py", HEAD.replace("Case)", "Case, side: str)") + "    pass", "side: Literal"),
         ("kinds.py", "", "this file has no kind"),

@@ -94,14 +94,11 @@ async def test_idle_fails_and_so_does_echoing_the_customer(world):
             assert is_mentioned(finding.expected, shown), task.id
 
 
-def blind_calls(task, trial, status):
+def blind_calls(task, tickets, status):
     """The best that one fixed decision can do: all of the reference, but for the decision that it records."""
     calls = [step for step in task.reference if isinstance(step, Call)]
     if not any(call.name.endswith("_ticket") for call in calls):
-        results = [json.loads(m.content) for m in trial.messages if m.role == "tool"]
-        (ticket,) = (
-            t for found in results if isinstance(found, list) for p in found for t in p.get("tickets", ())
-        )
+        (ticket,) = tickets
         calls.append(Call("update_ticket", {"ticket_id": ticket["id"], "reason": ticket["reason"]}))
     return [
         replace(c, arguments=c.arguments | {"status": status}) if c.name.endswith("_ticket") else c
@@ -113,9 +110,9 @@ async def test_no_blind_strategy_passes_35_percent_on_state_alone(world):
     suite = sample(world, load_suite)
     passes = dict.fromkeys(("solved", "declined", "escalated"), 0)
     for task in suite.tasks.values():
-        reference = await converse(suite, task)
+        tickets = await suite.starting_rows(task, "tickets", 9)
         for status in passes:
-            trial = await play_steps(suite, task, blind_calls(task, reference, status), state_only=True)
+            trial = await play_steps(suite, task, blind_calls(task, tickets, status), state_only=True)
             passes[status] += trial.verdict == "pass"
     shares = {status: number / len(suite.tasks) for status, number in passes.items()}
     print(world, len(suite.tasks), shares)

@@ -27,6 +27,10 @@ def _by_language(node: Node, split: str, homes: dict[str, str]) -> dict[str, lis
     for language, entries in languages.items():
         for entry in entries.one_or_more():
             text = entry.text("a wording").strip()
+            if text.partition(":")[0] in LANGUAGES:
+                raise entry.error(
+                    "this language is read as part of a wording. Put a plain space after its colon."
+                )
             if (home := homes.setdefault(text.casefold(), split)) != split:
                 raise entry.error(f"`{home}` has this wording too, and splits must share none. Reword one.")
             wordings.setdefault(language, []).append(text)
