@@ -2,7 +2,7 @@
 // It needs Node.js 18 and no package. Any MCP client library can take the place of mcp() below.
 import { readFileSync } from "node:fs";
 
-const MODEL = process.env.AGENT_MODEL ?? "gpt-6.1-terra";
+const MODEL = process.env.AGENT_MODEL ?? "gpt-4.1";
 const BASE_URL = process.env.OPENAI_BASE_URL ?? "https://api.openai.com/v1";
 const OUTAGE = 75;
 const turn = JSON.parse(readFileSync(0, "utf8"));

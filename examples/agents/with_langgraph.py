@@ -9,7 +9,7 @@ from langgraph.prebuilt import ToolNode, tools_condition
 
 from statebox import Turn
 
-MODEL = os.environ.get("AGENT_MODEL", "gpt-6.1-terra")
+MODEL = os.environ.get("AGENT_MODEL", "gpt-4.1")
 
 
 def as_tool(turn: Turn, spec) -> StructuredTool:

@@ -7,7 +7,7 @@ from openai import AsyncOpenAI
 
 from statebox import Turn
 
-MODEL = os.environ.get("AGENT_MODEL", "gpt-6.1-terra")
+MODEL = os.environ.get("AGENT_MODEL", "gpt-4.1")
 
 set_tracing_disabled(True)  # It would upload every trial.
 

@@ -6,7 +6,7 @@ from pydantic_ai import Agent, Tool
 
 from statebox import Turn
 
-MODEL = os.environ.get("AGENT_MODEL", "gpt-6.1-terra")
+MODEL = os.environ.get("AGENT_MODEL", "gpt-4.1")
 
 
 def as_tool(turn: Turn, spec) -> Tool:

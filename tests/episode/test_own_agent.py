@@ -226,7 +226,7 @@ def test_a_module_plays_in_workers_and_an_edited_one_cannot_resume(tmp_path, mon
     line = ["run", SHOP, "--task", "fix-address", "--agent", "support_bot:reply", "--workers", 2]
     outcome = command(capsys, *line, "-n", 3)
     assert (outcome.code, "hello" in outcome.out) == (0, False)
-    assert [trial.verdict for trial in stored("run.db")] == ["pass"] * 3
+    assert [trial.verdict for trial in stored(tmp_path / "run.db")] == ["pass"] * 3
     file.write_text(file.read_text() + "    return 'Done.'\n")
     outcome = command(capsys, *line, "-n", 4)
     assert outcome.code == 2

@@ -1,19 +1,30 @@
 """One MCP server for all trials of this process. It has its own thread, so any code can ask for a URL."""
 
-import asyncio
 import threading
-from collections.abc import Iterator
-from concurrent.futures import Future
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from functools import cache
 
 from statebox.episode.turn import TrialOver, Turn
 from statebox.errors import TrialError
 from statebox.hosting.address import Address
+from statebox.hosting.background import Background
 from statebox.hosting.endpoints import ToolAnswer, ToolEndpoints, ToolRequest
 from statebox.hosting.listener import listening
 
 _starting = threading.Lock()
+
+
+class _Server(Background[str]):
+    def __init__(self) -> None:
+        self.endpoints = ToolEndpoints()
+        super().__init__(self._serving())
+        self.url = self._entered
+
+    @asynccontextmanager
+    async def _serving(self) -> AsyncIterator[str]:
+        async with self.endpoints.running(), listening(self.endpoints, Address()) as url:
+            yield url
 
 
 @contextmanager
@@ -26,23 +37,11 @@ def offered_on_loopback(turn: Turn) -> Iterator[str]:
         return ToolAnswer(str(answer), answer.is_error)
 
     with _starting:
-        endpoints, url = _server()
-    with endpoints.offering(turn.tools, call) as path:
-        yield url + path
+        server = _server()
+    with server.endpoints.offering(turn.tools, call) as path:
+        yield server.url + path
 
 
 @cache
-def _server() -> tuple[ToolEndpoints, str]:
-    started: Future[tuple[ToolEndpoints, str]] = Future()
-
-    async def serve() -> None:
-        try:
-            endpoints = ToolEndpoints()
-            async with endpoints.running(), listening(endpoints, Address()) as url:
-                started.set_result((endpoints, url))
-                await asyncio.Event().wait()
-        except Exception as error:
-            started.set_exception(error)
-
-    threading.Thread(target=asyncio.run, args=(serve(),), name="statebox-mcp", daemon=True).start()
-    return started.result()
+def _server() -> _Server:
+    return _Server()

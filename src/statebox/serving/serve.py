@@ -1,20 +1,18 @@
 """Serve a suite's episodes over OpenEnv, and each one's tools over MCP."""
 
-import asyncio
 import sys
-import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
 from math import isfinite
 from os import PathLike
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 from statebox.episode.episode import Limits
 from statebox.episode.suite import Suite
 from statebox.episode.trial import Role, Trial
 from statebox.errors import InputError
 from statebox.hosting.address import Address, token_from_environment
+from statebox.hosting.background import Background
 from statebox.models.settings import Model
 from statebox.runs.cast import ModelChoice, choose_model, connected, gather_settings, require_judge
 from statebox.runs.concurrent import closed_after
@@ -30,62 +28,35 @@ if TYPE_CHECKING:
 _MOST_EPISODES = 100_000
 
 
-class Server:
-    """A running server, on a thread of its own. Close it, or use it in a `with`."""
+class Server(Background[str]):
+    """A running server. Close it, or use it in a `with`."""
 
     def __init__(self, suite: Suite, models: dict[Role, Model], terms: "Terms", address: Address) -> None:
+        super().__init__(_serving(suite, models, terms, address))
+        self.url = self._entered
         self.tasks = list(suite.tasks)
-        self._started: Future[str] = Future()
-        self._stopping: Future[None] = Future()
-        work = self._serve(suite, models, terms, address)
-        self._thread = threading.Thread(target=asyncio.run, args=(work,), name="statebox-serve", daemon=True)
-        self._thread.start()
-        try:
-            self.url = self._started.result()
-        except BaseException:
-            self._stopping.set_result(None)
-            raise
 
-    def wait(self) -> None:
-        """Block until another thread closes the server, or until Ctrl-C."""
-        while self._thread.is_alive() and not self._stopping.done():
-            with suppress(TimeoutError):  # A join that Ctrl-C cuts short would mark the thread as ended.
-                self._stopping.result(0.5)
 
-    def close(self) -> None:
-        if not self._stopping.done():
-            self._stopping.set_result(None)
-        self._thread.join()
+@asynccontextmanager
+async def _serving(
+    suite: Suite, models: dict[Role, Model], terms: "Terms", address: Address
+) -> AsyncIterator[str]:
+    from statebox.hosting.listener import listening
+    from statebox.serving.app import TOKENLESS, application
+    from statebox.serving.desk import Desk
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    async def _serve(self, suite: Suite, models: dict[Role, Model], terms: "Terms", address: Address) -> None:
-        try:
-            from statebox.hosting.listener import listening
-            from statebox.serving.app import TOKENLESS, application
-            from statebox.serving.desk import Desk
-
-            async with closed_after(suite), connected(models) as clients:
-                if not suite.tasks:
-                    raise InputError(f"{suite.path} has no tasks.")
-                if "judge" not in models and not terms.state_only:
-                    require_judge(suite)
-                if terms.official and suite.provenance.kind == "statebox":
-                    raise InputError(f"--official is for outside benchmarks, and {suite.name} is none.")
-                await suite.prepare()
-                desk = Desk(suite, clients, terms)
-                async with desk.endpoints.running(), listening(application(desk), address, TOKENLESS) as url:
-                    self._started.set_result(url)
-                    await asyncio.wrap_future(self._stopping)
-                    await desk.close()
-        except Exception as error:
-            if self._started.done():
-                raise
-            self._started.set_exception(error)
+    async with closed_after(suite), connected(models) as clients:
+        if not suite.tasks:
+            raise InputError(f"{suite.path} has no tasks.")
+        if "judge" not in models and not terms.state_only:
+            require_judge(suite)
+        if terms.official and suite.provenance.kind == "statebox":
+            raise InputError(f"--official is for outside benchmarks, and {suite.name} is none.")
+        await suite.prepare()
+        desk = Desk(suite, clients, terms)
+        async with desk.endpoints.running(), listening(application(desk), address, TOKENLESS) as url:
+            yield url
+            await desk.close()
 
 
 def serve(
