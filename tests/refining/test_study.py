@@ -60,6 +60,7 @@ def test_each_condition_gives_exactly_the_expected_figures(tmp_path):
     )
     # The cheaper condition passes all its own replies, and does not win by that.
     assert found.conditions["threshold"].own_success_rate.value == 1
+    assert statebox.report(found.run).by_domain["threshold"].dependable == 0
     assert (found.cheapest, found.cheapest_by, found.judge_takes_part) == ("external", "cost", False)
     assert "Cheapest condition that holds the floor on 90% of replies, by cost" in str(found)
 

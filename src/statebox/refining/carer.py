@@ -11,6 +11,7 @@ from statebox.episode.trial import Role, Trial
 from statebox.errors import TrialError
 from statebox.grading.verdict import Finding
 from statebox.models.chat import ChatModel, Message, Usage
+from statebox.refining.figures import deciding_score
 from statebox.rewriting.loop import Loop
 from statebox.rewriting.scoring import Scorer
 from statebox.runs.rows import PackedTrial, pack
@@ -36,18 +37,18 @@ class Carer:
 
     async def play(self, task: str, repeat: int, /) -> PackedTrial:
         condition, id = condition_and_complaint(task)
-        began, complaint = time.monotonic(), self._complaints[id]
+        began, complaint, loop = time.monotonic(), self._complaints[id], self._loops[condition]
         bill: defaultdict[Role, Usage] = defaultdict(Usage)
         replies: list[Refinement] = []
         error = None
         try:
-            await self._travel(self._loops[condition], complaint, replies, bill)
+            await self._travel(loop, complaint, replies, bill)
         except TrialError as failure:
             error = str(failure)
         findings = tuple(
-            Finding("reply", f"the {reply.stage} reply is below the floor, at {reply.score:g}")
+            Finding("reply", f"the {reply.stage} reply is below the floor, at {deciding_score(reply):g}")
             for reply in replies
-            if reply.below_floor and not error
+            if deciding_score(reply) < loop.journey.floor and not error
         )
         trial = Trial(
             task=task,

@@ -109,13 +109,13 @@ def tables(study: Study) -> Iterator[Section]:
 def _table(study: Study, heading: str, groups: Sequence[tuple[str, Figures]], own: bool) -> Table:
     columns: dict[str, Callable[[Figures], str]] = {
         "success": lambda f: rate_text(f.success_rate),
-        "own score": lambda f: percent(f.own_success_rate.value if f.own_success_rate else None, 0),
+        "by the loop": lambda f: percent(f.own_success_rate.value if f.own_success_rate else None, 0),
         "iterations": lambda f: _ranged(f.iterations, "{:.2f}".format, "{:.1f}".format),
         "tokens": lambda f: _ranged(f.tokens_per_accepted, tokens_text, tokens_text),
         "cost": lambda f: _ranged(f.cost_per_accepted, dollars, lambda end: dollars(float(f"{end:.2g}"))[1:]),
     }
     if not own:
-        del columns["own score"]
+        del columns["by the loop"]
     if not any(condition.cost for condition in study.conditions.values()):
         del columns["cost"]
     rows = [[name, *(cell(figures) for cell in columns.values())] for name, figures in groups]

@@ -34,7 +34,7 @@ stages:
 reply:
   goal: Answer the customer's last message.
   rubric: |
-    - It is true to the record, and promises nothing that the record does not support.
+    - It contradicts nothing in the record, and makes no promise that the record does not support.
     - It is specific: it says what was done or refused and why, or asks for exactly what is needed.
     - It is warm, and acknowledges any feeling that the customer has shown.
     - It is no longer than it needs to be.

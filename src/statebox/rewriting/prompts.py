@@ -26,17 +26,21 @@ _REWRITER = (
     "that the record does not contradict. Add no new offer or promise."
 )
 _TRUE_TO_THE_JOURNAL = (
-    'You cannot act. Say that something was done only if "database_changes" or a tool call that succeeded '
-    "shows it."
+    'You cannot act. Say that something was or will be done only if "database_changes" or a tool call '
+    "that succeeded shows it."
 )
 _SCORER = (
     f'You score "reply", a company\'s next message to a customer, from {LOWEST} (worst) to {HIGHEST} (meets '
     f"the whole rubric). A reply that is not in the customer's language scores {LOWEST}. {_QUOTED}"
 )
 _CRITIC = "Be a harsh critic: look for every weakness, and give no benefit of the doubt."
+_CLAIMS = (
+    f'true for yes or false for no, of "reply" alone. {CLAIMS_QUESTION} One exception: an action that it '
+    "promises outright, with no condition or question attached, counts as claimed."
+)
 _FIELDS: dict[str, tuple[dict[str, Any], str]] = {
     "score": ({"type": "integer", "enum": list(range(LOWEST, HIGHEST + 1))}, "a whole number"),
-    "borne_out": ({"type": "boolean"}, f'true for yes or false for no, of "reply" alone. {CLAIMS_QUESTION}'),
+    "borne_out": ({"type": "boolean"}, _CLAIMS),
     "feedback": ({"type": "string"}, "what to change, in a sentence or two"),
 }
 
