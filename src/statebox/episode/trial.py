@@ -30,6 +30,8 @@ class Trial(Struct, frozen=True, kw_only=True, omit_defaults=True):
     calls: list[CallRecord] = []
     usage: dict[Role, Usage] = {}
     refinements: tuple[Refinement, ...] = ()
+    gate: Literal["allowed", "held", "refused"] | None = None
+    """What the world's `gate` terms make of its writes, as one draft. Broken rules are in `findings`."""
     seconds: float | None = None
     messages: list[Message] = []
     journal: list[Change] | None = None

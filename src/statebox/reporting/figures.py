@@ -10,6 +10,7 @@ from statebox.episode.trial import Role
 from statebox.reporting.comparison import Comparison
 from statebox.reporting.failures import Failures, failures_of
 from statebox.reporting.faults import Faults, faults_of
+from statebox.reporting.gate import GateFigures, gate_of
 from statebox.reporting.protocol import Protocol, protocol_of
 from statebox.reporting.refinement import Refined, refined_of
 from statebox.reporting.results import Participant, Results, error_of, standing
@@ -80,6 +81,7 @@ class Report(Group, frozen=True, kw_only=True):
     protocol: Protocol | None
     failures: Failures | None
     faults: Faults | None
+    gate: GateFigures | None
     refined: Refined | None
     stops: dict[str, int]
     user_ended: int
@@ -128,6 +130,7 @@ def report_of(results: Results) -> Report:
         protocol=protocol_of(info),
         failures=failures_of(results),
         faults=faults_of(results),
+        gate=gate_of(results),
         refined=refined_of(results),
         stops=stops,
         user_ended=stops.get("user_left", 0),

@@ -7,6 +7,7 @@ from statebox.reporting.comparison_text import differences
 from statebox.reporting.diagnosis import conduct, faults, weakest_tasks, why_it_fails
 from statebox.reporting.estimates import proven_rate
 from statebox.reporting.figures import Group, Report
+from statebox.reporting.gate import gate_section
 from statebox.reporting.layout import SCREEN_ROWS, Line, Section, Table, Tone, more
 from statebox.reporting.refinement import refined_lines
 from statebox.reporting.scores import Scores
@@ -42,6 +43,7 @@ def details(report: Report, rows: int | None) -> list[Section]:
         Section("Why it fails", list(why_it_fails(report, rows))),
         Section("The benchmark's own verdict", list(_official(report))),
         Section("Injected faults", list(faults(report, rows))),
+        Section("The write gate", list(gate_section(report.gate))),
         Section("Quality floor", list(refined_lines(report.refined))),
         *groups,
         Section(WEAKEST_TASKS, [] if crowded else list(weakest_tasks(report, rows))),

@@ -6,7 +6,7 @@ from statebox.episode.agents import ModelAgent, scripted_agent
 from statebox.episode.episode import Episode
 from statebox.episode.faults import FaultySandbox
 from statebox.episode.play import play
-from statebox.episode.suite import Suite
+from statebox.episode.suite import Sandbox, Suite
 from statebox.episode.users import ModelUser, ScriptedUser
 from statebox.rewriting.agent import revise
 from statebox.rewriting.loop import Loop
@@ -31,9 +31,12 @@ class Performer:
 
     async def play(self, task_id: str, repeat: int) -> PackedTrial:
         plan, clients, task = self._plan, self._clients, self._suite.tasks[task_id]
-        faulty = None
-        if plan.faults:
-            faulty = partial(FaultySandbox, faults=plan.faults, seed=plan.seed, task=task_id, repeat=repeat)
+        opened: list[Sandbox] = []
+
+        def wrap(sandbox: Sandbox) -> Sandbox:
+            opened.append(sandbox)
+            return FaultySandbox(sandbox, plan.faults, plan.seed, task_id, repeat) if plan.faults else sandbox
+
         judge = RememberingJudge(clients["judge"], {}) if "judge" in clients else None
         episode = Episode(
             self._suite,
@@ -43,7 +46,7 @@ class Performer:
             limits=plan.limits,
             repeat=repeat,
             state_only=plan.state_only,
-            wrap=faulty,
+            wrap=wrap,
             revise=self._revise,
         )
         if self._own is not None:
@@ -54,4 +57,8 @@ class Performer:
             trial = await play(episode, scripted_agent(plan.cast.agent, task, plan.seed, repeat))
         else:
             trial = await play(episode, ModelAgent(clients["agent"]))
+        if plan.gate and opened:
+            from statebox.runs.gated import with_decision
+
+            trial = with_decision(trial, opened[0])
         return pack_judged(trial, judge)

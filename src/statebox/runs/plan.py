@@ -24,6 +24,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     state_only: bool
     faults: Faults | None
     refining: Refining | None = None
+    gate: bool = False
 
     def refined(self, refining: Refining, settings: Mapping[Role, Settings]) -> "Plan":
         """This plan, with the agent's replies held to a floor."""
@@ -39,6 +40,10 @@ class Plan(Struct, frozen=True, kw_only=True):
             settings["faults"] = self.faults
         if self.refining:
             settings["refine"] = self.refining.settings()
+        if self.gate:
+            from statebox.runs.gated import terms_hash
+
+            settings["gate"] = terms_hash(suite)
         return RunInfo(
             suite=suite.name,
             suite_path=str(suite.path),

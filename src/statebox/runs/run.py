@@ -88,6 +88,7 @@ def run(
     refine: str | None = None,
     journey: str | PathLike[str] | None = None,
     evaluator_model: ModelChoice = None,
+    gate: bool = False,
     stop_early: bool = False,
     probe: bool = False,
     max_cost: float | None = None,
@@ -132,6 +133,7 @@ def run(
         seed=seed,
         state_only=state_only,
         faults=_chosen_faults(faults, listed(fault_kinds)),
+        gate=gate,
     )
     if refine is not None:
         plan = plan.refined(Refining(condition_named(refine), load_journey(journey)), settings)

@@ -32,7 +32,9 @@ def builtin_files(world: str) -> dict[str, str]:
     """A suite's files but for its tasks. What the worlds share is copied in, so that it stands alone."""
     own = HOME / world
     files = {
-        "world.yaml": read_text(DESK / "world.yaml") + read_text(own / "transitions.yaml"),
+        "world.yaml": "".join(
+            map(read_text, (DESK / "world.yaml", own / "transitions.yaml", own / "gate.yaml"))
+        ),
         "schema.sql": read_text(DESK / "schema.sql") + "\n" + read_text(own / "schema.sql"),
         "policy.md": read_text(own / "policy.md") + "\n" + read_text(DESK / "policy.md"),
     }

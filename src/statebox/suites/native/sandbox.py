@@ -6,6 +6,7 @@ from typing import Any
 
 from statebox.episode.suite import ToolResult
 from statebox.errors import TrialError
+from statebox.grading.audit import Decision, audit
 from statebox.grading.conclude import conclude
 from statebox.grading.judge import Judge
 from statebox.grading.rules import rule_findings
@@ -13,7 +14,9 @@ from statebox.grading.trace import Trace
 from statebox.grading.verdict import Finding, Verdict
 from statebox.models.chat import Message
 from statebox.state.backend import Store
+from statebox.state.change import Change
 from statebox.suites.native.proof import CODE_SECONDS, ProvenTask
+from statebox.tasks.effects import Effect
 from statebox.tasks.threads import run_aside
 from statebox.tasks.world import World
 
@@ -27,6 +30,7 @@ class NativeSandbox:
         self._store: Store | None = None
         self._given_up = False
         self._turn = asyncio.Lock()
+        self._effects: list[Effect] = []
 
     async def call(self, name: str, arguments: dict[str, Any], number: int, by_user: bool) -> ToolResult:
         if not any(spec.name == name for spec in self._task.file.task.tools):
@@ -37,10 +41,14 @@ class NativeSandbox:
                 raise TrialError("An earlier tool call was cut off, so the trial's state is unknown.")
             store = self._store = self._store or self._task.file.start.open()
             answer = await run_aside(lambda: tool.call(store, arguments, number), self._give_up)
+        self._effects += answer.effects
         # Not every provider can mark a result as an error, so the text says it too.
         return ToolResult(
             f"Error: {answer.text}" if answer.failed else answer.text, answer.status, answer.changes
         )
+
+    def gate_decision(self, journal: Sequence[Change]) -> Decision:
+        return audit(self._world.terms, journal, self._effects, broken=()).decision
 
     def _give_up(self) -> None:
         """The store now belongs to the thread that is stuck in it, and goes when that does."""

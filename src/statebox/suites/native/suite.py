@@ -22,6 +22,7 @@ class NativeSuite:
         self.path = world.root
         self.tasks = {id: task.file.task for id, task in proven.items()}
         self.provenance = Provenance()
+        self.gate_terms = None if world.is_served else world.terms
         self._world = world
         self._proven = proven
 
