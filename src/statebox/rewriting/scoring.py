@@ -56,7 +56,7 @@ class Scorer(Struct, frozen=True):
 def _read(said: str) -> _Answer | None:
     """A score counts only at the very start: a later one may be the customer's, quoted by the scorer."""
     if bare := _BARE_SCORE.fullmatch(said):
-        found = {"score": bare[1]}
+        found: Any = {"score": bare[1]}
     else:
         # Feedback that a token limit cut off is closed. A number that was cut off stays unreadable.
         found = leading_json(said) or leading_json(said.rstrip("\\") + '"}')
