@@ -1,7 +1,7 @@
 """Following generated keys from the call that made them into the arguments of later calls."""
 
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
@@ -19,7 +19,7 @@ _ID_LIKE = re.compile(rf"(?:(?:^|_)(?i:{'|'.join(_ID_WORDS)})|Id|ID|Key|Number|R
 
 def generated_keys(journal: Sequence[Change], schema: Schema) -> Keys:
     keys = {}
-    count: Counter[tuple[int, str]] = Counter()
+    count: defaultdict[tuple[int, str], int] = defaultdict(int)
     for change in journal:
         if change.before is None and change.after is not None:
             count[change.call, change.table] += 1

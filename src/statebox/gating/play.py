@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from msgspec.structs import replace
@@ -49,14 +50,14 @@ class Play:
 
     def add(self, name: str, arguments: dict[str, Any], request: str | None = None) -> Answer:
         """Run a new call. Unless it fails, it joins the others."""
-        known = set(self._keys)
+        known = len(self._keys)
         step = Step(name, arguments, "", self._book.key_names.carried(arguments, self.told), request=request)
         try:
             answer = self._run(step)
         except StaleError as error:
             return Answer(error.args[0], "error")
         if not answer.failed:
-            self.told[:0] = [(origin, key) for origin, key in self._keys.items() if origin not in known]
+            self.told[:0] = list(self._keys.items())[known:]
             self.calls[-1] = replace(self.calls[-1], result=answer.text)
         return answer
 
@@ -82,6 +83,8 @@ class Play:
 
     def _moved(self, step: Step) -> dict[Path, Any]:
         """The arguments that carry a generated key which has another value now."""
+        if all(self._is_in_place(step, one) for one in step.carried):
+            return {}
         options = {one.path: self._options(step, one) for one in step.carried}
         given = {path: value_at(step.arguments, path) for path in options}
         chosen = {path: values[0] for path, values in options.items()}
@@ -92,6 +95,10 @@ class Play:
         for path in sorted(doubtful, key=lambda path: is_id_like(name_of(path))):
             chosen[path] = self._tried(step, chosen, path, [given[path], *options[path]])
         return {path: value for path, value in chosen.items() if value != given[path]}
+
+    def _is_in_place(self, step: Step, carried: Carried) -> bool:
+        given = value_at(step.arguments, carried.path)
+        return all(self._keys.get(origin) == given for origin in carried.origins)
 
     def _options(self, step: Step, carried: Carried) -> list[Any]:
         if any(origin not in self._keys for origin in carried.origins):
@@ -151,12 +158,10 @@ def replay(draft: Draft, suite: GatedSuite, book: Rulebook, live: Live) -> Play:
             raise StaleError(*found)
         return play
 
-    try:
-        with live.attempt(keep=True):
-            return checked(repeated(), set())
-    except StaleError:
-        if not book.law.standards.ignore:
-            raise
+    if not book.law.standards.ignore:
+        return checked(repeated(), set())
+    with suppress(StaleError), live.attempt(keep=True):
+        return checked(repeated(), set())
     # An ignored column may hold a random token. Two runs on one state tell that from a changed database.
     with live.attempt():
         sample = repeated()

@@ -82,9 +82,10 @@ class Rulebook:
         law = self.law
         broken = [finding.message for finding in forbidden_moves(journal, self.lens)]
         try:
-            rules = () if oversize(law.terms, journal) else law.rules
-            found = rule_findings(rules, self._live, journal)
-            broken += [finding.message for finding in sorted(found, key=lambda finding: finding.call or 0)]
+            if law.rules and not oversize(law.terms, journal):
+                with self._live.rewinding() as walker:
+                    found = rule_findings(law.rules, walker, journal)
+                broken += [finding.message for finding in sorted(found, key=lambda one: one.call or 0)]
         except StateLostError:
             raise
         except TrialError as error:

@@ -45,6 +45,8 @@ def differences(
     if found := list(_changed_meanwhile(approved.changes, replayed.changes, strict)):
         return found[:_MOST_REASONS]
     drift = _Drift(approved, replayed, world, unsteady)
+    if found := list(drift.captured()):
+        return found[:_MOST_REASONS]
     expected = outcome_of(approved.changes, strict.schema, strict.standards)
     try:
         grader = Grader(strict.schema, strict.standards, expected, approved.changes)
@@ -109,6 +111,16 @@ class _Drift:
         self._approved, self._replayed, self._world, self._unsteady = approved, replayed, world, unsteady
         was, now = (generated_keys(run.changes, world.schema) for run in (approved, replayed))
         self._moves = {(str(key), str(now[origin])) for origin, key in was.items() if origin in now}
+        self._formerly = {(*origin[1:3], str(key)): str(was.get(origin)) for origin, key in now.items()}
+
+    def captured(self) -> Iterator[str]:
+        """A row that a change refers to may have gone, and its key been handed to one of the draft's own."""
+        for was, now in _pairs(self._approved.changes, self._replayed.changes):
+            for column, target in self._world.schema[now.table].references.items():
+                if was and was.after and now.after:
+                    old, new = str(was.after[column]), str(now.after[column])
+                    if self._formerly.get((*target, new), old) != old:
+                        yield f"{now.table}.{column} would refer to another row of {target[0]}"
 
     def removed(self) -> list[Change]:
         """The replay's journal with the approved values put back. Declared keys are left to the matcher."""

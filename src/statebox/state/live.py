@@ -30,11 +30,10 @@ class Walker(Protocol):
         """Each change, in any order, with a read-only view of the state just before it."""
 
 
-class Live(Transactor, Walker, Protocol):
+class Live(Transactor, Protocol):
     """One connection. All but `transaction` and `close` belong inside a transaction.
 
-    `transact` is one tool call, and `walk` takes the journal of the calls that stand.
-    Methods raise StateLostError.
+    `transact` is one tool call. Methods raise StateLostError.
     """
 
     name: str
@@ -62,20 +61,25 @@ class Live(Transactor, Walker, Protocol):
     def attempt(self, keep: bool = False) -> AbstractContextManager[None]:
         """What the calls inside it write is undone at its end; with `keep`, only if an exception ends it."""
 
+    def rewinding(self) -> AbstractContextManager[Walker]:
+        """For one walk through the journal of the calls that stand. They stand again at its end."""
+
     def close(self) -> None: ...
 
 
 class Rewound:
     """The state before a change. Getting there takes writes, so it waits until a rule has a query."""
 
-    def __init__(self, journal: Sequence[Change], undo: Callable[[Sequence[Change]], Database]) -> None:
-        self._journal = journal
+    def __init__(self, undo: Callable[[Sequence[Change]], Database]) -> None:
         self._undo = undo
-        self._wanted = self._standing = len(journal)
+        self._journal: Sequence[Change] = ()
+        self._wanted = self._standing = 0
         self._db: Database | None = None
         self._failure: Exception | None = None
 
-    def __iter__(self) -> Iterator[tuple[Change, Database]]:
+    def walk(self, journal: Sequence[Change]) -> Iterator[tuple[Change, Database]]:
+        self._journal = journal
+        self._wanted = self._standing = len(journal)
         while self._wanted:
             self._wanted -= 1
             yield self._journal[self._wanted], self

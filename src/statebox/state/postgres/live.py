@@ -81,7 +81,6 @@ class LivePostgres:
         self._recorder = Recorder(self._layouts)
         self._unsent = ""
         self._connection = connect(self._address, "statebox gate")
-        self._is_installed = is_installed(self._connection)
 
     @contextmanager
     def transaction(self, purpose: Purpose) -> Iterator[None]:
@@ -154,7 +153,8 @@ class LivePostgres:
             if session.fault:
                 raise self._lost(session.fault) from None
 
-    def walk(self, journal: Sequence[Change]) -> Iterator[tuple[Change, Database]]:
+    @contextmanager
+    def rewinding(self) -> Iterator[Rewound]:
         view = _Session(self._connection)
         opening = f"SAVEPOINT statebox_walk; {QUIETLY}"
         resuming = "ROLLBACK TO statebox_step; RELEASE statebox_step;"
@@ -179,7 +179,7 @@ class LivePostgres:
             return view
 
         try:
-            yield from Rewound(journal, undo)
+            yield Rewound(undo)
         finally:
             view.withdraw()
             if is_rewinding:
@@ -191,26 +191,27 @@ class LivePostgres:
         self._connection.close()
 
     def _begin(self, purpose: Purpose) -> None:
-        if purpose == "read":
-            script = f"{_OPENINGS[purpose]} SELECT ''"
-        else:
-            if not self._is_installed:
-                self._look_at_schema()
-            script = _OPENINGS[purpose] + _STAMP
         try:
-            stamp = self._value(script)
+            self._open(purpose)
         except psycopg.Error:
             if not self._connection.closed:
                 raise
             # It was lost while idle, or in an earlier transaction that said so.
             self._connection = connect(self._address, "statebox gate")
             self._stamp = ""
-            stamp = self._value(script)
-        if purpose != "read" and stamp != self._stamp:
+            self._open(purpose)
+
+    def _open(self, purpose: Purpose) -> None:
+        if purpose == "read":
+            self._value(f"{_OPENINGS[purpose]} SELECT ''")
+            return
+        if self._stamp:
+            if self._value(_OPENINGS[purpose] + _STAMP) == self._stamp:
+                return
             run(self._connection, "ROLLBACK")
-            self._look_at_schema()
-            if self._value(script) != self._stamp:
-                raise ConflictError("The schema is being changed. Try again when that is done.")
+        self._look_at_schema()
+        if self._value(_OPENINGS[purpose] + _STAMP) != self._stamp:
+            raise ConflictError("The schema is being changed. Try again when that is done.")
 
     def _look_at_schema(self) -> None:
         connection = self._connection
@@ -233,9 +234,9 @@ class LivePostgres:
         except psycopg.errors.InsufficientPrivilege as error:
             raise InputError(
                 f"The gate cannot add its schema and triggers to {self.name}: {reason_of(error)}. "
-                "Run it once as the owner of the tables, as docs/gate.md says."
+                "Run it once as the owner of the tables and grant this user its rights, as docs/gate.md says."
             ) from None
-        self._layouts, self._stamp, self._is_installed = layouts, stamp, True
+        self._layouts, self._stamp = layouts, stamp
         self.schema = {
             name: TypedTable(*astuple(one.table), stored=partial(self._stored, one), spellings=one.spellings)
             for name, one in layouts.items()

@@ -43,8 +43,9 @@ class Layout(Struct, frozen=True):
         return dict(zip(self.table.key, key, strict=True))
 
     def find(self, connection: apsw.Connection, where: Row, limit: int = -1) -> list[tuple[Key, Row]]:
-        sql = f"{self.select} WHERE {matching(where)} LIMIT ?"
-        return [self.keyed(row[0], row[1:]) for row in connection.execute(sql, (*where.values(), limit))]
+        # SQLite prepares a statement anew each time that its LIMIT is bound.
+        sql = f"{self.select} WHERE {matching(where)} LIMIT {limit:d}"
+        return [self.keyed(row[0], row[1:]) for row in connection.execute(sql, tuple(where.values()))]
 
 
 def read_layouts(connection: apsw.Connection) -> dict[str, Layout]:

@@ -1,10 +1,11 @@
 """A SQLite file that others use at the same time. The journal needs nothing added to it."""
 
 import hashlib
+import os
 import secrets
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -29,7 +30,7 @@ _DEFINITIONS = f"""
 """
 _FAULTS = (
     *(apsw.BusyError, apsw.LockedError, apsw.IOError, apsw.FullError, apsw.CorruptError),
-    *(apsw.ReadOnlyError, apsw.CantOpenError, apsw.NotADBError, apsw.ProtocolError),
+    *(apsw.CantOpenError, apsw.NotADBError, apsw.ProtocolError),
 )
 
 
@@ -62,20 +63,19 @@ class LiveSqlite(GuardedConnection):
         if not path.is_file() or path.suffix.lower() == ".sql":
             raise InputError(f"{path} is no database. Give --database a SQLite file or a Postgres URL.")
         self.name = str(path)
+        self._path = str(path.resolve())
         self.types = {"bytes": "BLOB", "counter": "INTEGER PRIMARY KEY"}
         self.schema: Schema = {}
         self.shape = ""
         self._layouts: dict[str, Layout] = {}
-        self._version = None
+        self._version: int | None = None
+        self._log_file: int | None = None
         self._deadline = 0.0
         self._fault: apsw.Error | None = None
         # Our statements are cached as authorized, so no tool may be able to spell one.
-        self._seal = f" -- {secrets.token_hex(8)}"
+        self._seal = f"/* {secrets.token_hex(8)} */ "
         try:
-            super().__init__(self._connect(), _Recorder(self._layouts))
-            # A spill would lock readers out until the end of the transaction, even one that is undone.
-            self._run("PRAGMA cache_spill = OFF")
-            self._look_at_schema()
+            self._open()
         except apsw.Error as error:
             raise InputError(f"{path} cannot be opened as a database: {error}.") from None
 
@@ -84,25 +84,31 @@ class LiveSqlite(GuardedConnection):
         self._deadline = time.monotonic() + 2 * WAIT_SECONDS
         self._fault, self._recorder.latest = None, {}
         try:
+            if self._log_file not in (None, self._find_log_file()):
+                super().close()
+                self._open()
             self._run("BEGIN" if purpose == "read" else "BEGIN IMMEDIATE")
-            self._look_at_schema()
+            if purpose != "read":
+                self._look_at_schema()
             yield
             if self.connection.in_transaction:  # A failed call may have rolled it back.
                 self._run("COMMIT")
         except apsw.Error as error:
             raise self._lost(error) from None
         finally:
-            if self.connection.in_transaction:
-                self._run("ROLLBACK")
+            with suppress(apsw.ConnectionClosedError):
+                if self.connection.in_transaction:
+                    self._run("ROLLBACK")
+            self._log_file = self._log_file or self._find_log_file()
 
     def has_table(self, name: str) -> bool:
-        return self.connection.table_exists("main", _PREFIX + name)
+        return bool(self._run("SELECT 1 FROM sqlite_schema WHERE name = :name", {"name": _PREFIX + name}))
 
     def read(self, sql: str, lock: bool = False, **params: Any) -> list[Row]:
         self._require_transaction()
         self._trusted = True
         try:
-            return super().query(sql + self._seal, params)
+            return super().query(self._seal + sql, params)
         finally:
             self._trusted = False
 
@@ -157,7 +163,8 @@ class LiveSqlite(GuardedConnection):
             self._fault = error
             raise
 
-    def walk(self, journal: Sequence[Change]) -> Iterator[tuple[Change, Database]]:
+    @contextmanager
+    def rewinding(self) -> Iterator[Rewound]:
         view = Handle(self)
         is_rewinding = False
 
@@ -175,7 +182,7 @@ class LiveSqlite(GuardedConnection):
             return view
 
         try:
-            yield from Rewound(journal, undo)
+            yield Rewound(undo)
         finally:
             view.withdraw()
             if is_rewinding:
@@ -185,20 +192,46 @@ class LiveSqlite(GuardedConnection):
                 self._recorder.touched.clear()
             self._require_no_fault()
 
+    def close(self) -> None:
+        with suppress(apsw.Error):
+            if self._log_file and self._log_file == self._find_log_file():
+                self.connection.wal_checkpoint()
+        super().close()
+
+    def _open(self) -> None:
+        super().__init__(self._connect(), _Recorder(self._layouts))
+        # A spill would lock readers out until the end of the transaction, even one that is undone.
+        self._run("PRAGMA cache_spill = OFF")
+        self._version = None
+        self._look_at_schema()
+        self._log_file = self._find_log_file()
+
+    def _find_log_file(self) -> int | None:
+        """Which file is the write-ahead log, if there is one.
+
+        Python's sqlite3 is another copy of SQLite, and cannot see the locks of ours in the same process. When
+        it closes it deletes the log as unused, and what we went on to write there would be lost.
+        """
+        try:
+            return os.stat(f"{self._path}-wal").st_ino  # noqa: PTH116 (a Path costs more than the call)
+        except OSError:
+            return None
+
     def _let_database_react(self, reacts: bool) -> None:
         """The journal already holds whatever triggers and cascades did."""
         self.connection.config(apsw.SQLITE_DBCONFIG_ENABLE_TRIGGER, int(reacts))
         self.connection.config(apsw.SQLITE_DBCONFIG_ENABLE_FKEY, int(reacts))
 
     def _connect(self) -> apsw.Connection:
-        connection = apsw.Connection(self.name, flags=apsw.SQLITE_OPEN_READWRITE)
+        connection = apsw.Connection(self._path, flags=apsw.SQLITE_OPEN_READWRITE)
         connection.set_busy_timeout(WAIT_SECONDS * 1000)
+        connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)  # Nor may we delete its log.
         return connection
 
     def _run(self, sql: str, params: dict[str, Any] | None = None) -> list[Any]:
         self._trusted = True
         try:
-            return self.connection.execute(sql + self._seal, params).fetchall()
+            return self.connection.execute(self._seal + sql, params).fetchall()
         finally:
             self._trusted = False
 

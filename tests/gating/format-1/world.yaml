@@ -1,0 +1,2 @@
+database: live.sql
+tools: tools.py
