@@ -1,6 +1,7 @@
 """`statebox gate`, the store's format, and `run --gate`."""
 
 import json
+import signal
 import subprocess
 import sys
 from datetime import UTC, datetime
@@ -60,6 +61,21 @@ def test_the_real_command_exits_2_on_an_unknown_draft(lite):
     words = [sys.executable, "-m", "statebox", "gate", "approve", SHOP, "d0", "--database", lite.address]
     done = subprocess.run(words, capture_output=True, text=True)
     assert (done.returncode, done.stdout, "error: There is no draft 'd0'" in done.stderr) == (2, "", True)
+
+
+def test_a_server_started_in_a_scripts_background_stops_when_told(lite):
+    words = [sys.executable, "-m", "statebox", "gate", "serve", SHOP, "--database", lite.address]
+    with subprocess.Popen(
+        [*words, "--port", "0", "--review-port", "0"],
+        stdout=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_IGN),
+    ) as server:
+        try:
+            assert server.stdout.readline().startswith(b"MCP: http://127.0.0.1:")
+            server.terminate()
+            assert server.wait(60) == 130
+        finally:
+            server.kill()
 
 
 @pytest.mark.parametrize(

@@ -281,7 +281,10 @@ def json_line(value: object) -> str:
 def working(if_interrupted: str) -> Iterator[TextIO]:
     """Yields standard output. What a suite's own code prints goes to standard error meanwhile."""
     results = sys.stdout
-    before = signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:  # As it is after `&` in a script.
+        before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    else:
+        before = signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     try:
         with redirect_stdout(sys.stderr):
             yield results
