@@ -21,20 +21,27 @@ from statebox.tasks.task import Call, Task
 _TASKS_AT_ONCE = 8
 
 
-def check(suite: str | PathLike[str], tasks: Sequence[str] = ()) -> CheckResult:
+def check(suite: str | PathLike[str], tasks: Sequence[str] = (), progress: bool = False) -> CheckResult:
     """Attack each task and vary its reference. Name those that a wrong trial passes or a right one fails."""
-    return wait_for(check_suite(load_suite(suite, tasks)))
+    return wait_for(check_suite(load_suite(suite, [tasks] if isinstance(tasks, str) else tasks), progress))
 
 
-async def check_suite(suite: Suite) -> CheckResult:
+async def check_suite(suite: Suite, progress: bool = False) -> CheckResult:
     checker = _Checker(suite)
     try:
         await suite.prepare()
         await _each(suite.tasks.values(), checker.play_reference)
-        await _each(suite.tasks.values(), checker.check)
+        await _each(_with_bar(suite.tasks.values()) if progress else suite.tasks.values(), checker.check)
     finally:
         await suite.close()
     return checker.result()
+
+
+def _with_bar(tasks: Iterable[Task]) -> Iterable[Task]:
+    from rich.console import Console
+    from rich.progress import track
+
+    return track(tasks, "Checking", console=Console(stderr=True), transient=True)
 
 
 async def _each(tasks: Iterable[Task], work: Callable[[Task], Awaitable[None]]) -> None:

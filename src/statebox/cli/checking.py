@@ -1,5 +1,6 @@
 """The `check` command."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -21,7 +22,7 @@ def check(
 
     from statebox.checking.check import check
 
-    result = check(suite, task or ())
+    result = check(suite, task or (), progress=sys.stderr.isatty())
     print(msgspec.json.encode(result).decode() if as_json else result)
     if result.problems:
         raise typer.Exit(1)
