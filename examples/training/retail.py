@@ -43,8 +43,8 @@ SIZES = {
         drawn=(60, 9, 9),
         warm_up={"steps": 10, "batch_size": 1, "learning_rate": 2e-4},
         probes=6,
-        training={"steps": 2, "tasks_per_step": 1, "rollouts": 6, "learning_rate": 1e-4, "lora": 8},
-        repeats=4,
+        training={"steps": 2, "tasks_per_step": 1, "rollouts": 4, "temperature": 1.3, "lora": 8},
+        repeats=2,
     ),
     "gpu": Size(
         model="Qwen/Qwen2.5-1.5B-Instruct",

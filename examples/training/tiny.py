@@ -22,7 +22,7 @@ SAMPLING = {"params": {"max_tokens": 24}}
 
 def pipeline(out: Path, seed: int, control: bool) -> dict:
     for name, split, kind, count in (
-        ("drills", "train", "drill", 360),
+        ("drills", "train", "drill", 240),
         ("candidates", "train", "complaint", 60),
         ("held-out", "test", "complaint", 36),
     ):
@@ -37,10 +37,10 @@ def pipeline(out: Path, seed: int, control: bool) -> dict:
         drills,
         model=out / "untrained",
         out=out / "base",
-        steps=600,
+        steps=500,
         batch_size=16,
         learning_rate=5e-3,
-        save_every=300,
+        save_every=250,
         seed=seed,
         progress=True,
     )
@@ -56,10 +56,10 @@ def pipeline(out: Path, seed: int, control: bool) -> dict:
             out / "pool.json",
             model=base,
             out=out / name,
-            steps=40,
+            steps=30,
             tasks_per_step=8,
             rollouts=8,
-            learning_rate=5e-4,
+            learning_rate=3e-4,
             batch_size=64,
             max_tokens=24,
             save_every=10,

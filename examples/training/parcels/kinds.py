@@ -29,9 +29,10 @@ def drill(case: Case, state: State) -> None:
 
 
 def play_out(case: Case, state: str, remedy: str) -> None:
-    order, other = f"{case.number(10, 99)}", f"{case.number(100, 199)}"
+    # One digit, since a model this small needs far longer to learn to copy two.
+    order = {other: str(case.number(1, 9)) for other in POLICY}[state]
     case.add("orders", id=order, state=state)
-    case.add("orders", id=other, state="late")
+    case.add("orders", id=str(case.number(100, 999)), state="late")
     case.user(case.wording(), knows={"order number": order})
     case.say("What is the order number?")
     case.call("look", order=order)

@@ -1,5 +1,6 @@
 """What the supervised warm-up and GRPO share of transformers' Trainer."""
 
+import gc
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -70,6 +71,7 @@ def fit(
                 "The GPU is out of memory. Lower --batch-size or --context, or use --lora."
             ) from None
         del trainer
+        gc.collect()  # It holds the weights and the optimiser in cycles.
         latest = last_checkpoint(out)
     assert latest is not None
     write_model(latest[1], out)

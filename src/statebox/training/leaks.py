@@ -39,7 +39,7 @@ def refuse_test_run(run: RunFile) -> None:
     longest: dict[str, tuple[int, int]] = {}
     for trial in run.summaries():
         longest[trial.task] = max(longest.get(trial.task, (0, 0)), (len(trial.calls), trial.repeat))
-    heard = {id: trial.messages for id, (_, repeat) in longest.items() if (trial := run.trial(id, repeat))}
+    heard = {id: whole.messages for id, (_, repeat) in longest.items() if (whole := run.trial(id, repeat))}
     refuse_test_tasks(_as_heard(task.id, task.tags, heard.get(task.id, [])) for task in run.info.tasks)
 
 
