@@ -78,25 +78,24 @@ def test_first_uses_and_retries_at_once_make_one_draft(shop):
 
 
 def approve_and_die(address, id, step, seconds, report):
-    """At the given function call or return, or else by a timer, which also strikes inside the database."""
+    """At a function call or return, by its number or name; or `seconds` after it, to strike inside SQL."""
     with Gate(SHOP, address) as gate:
         gate.prepare()
-        steps = itertools.count(1)
+        steps, reached = itertools.count(1), []
 
         def strike(frame, *_):
-            if step in (next(steps), frame.f_code.co_name):
-                os.kill(os.getpid(), signal.SIGKILL)
+            if step in (next(steps), frame.f_code.co_name) and not reached:
+                reached.append(time.perf_counter())
+                if not seconds:
+                    os.kill(os.getpid(), signal.SIGKILL)
+                signal.setitimer(signal.ITIMER_REAL, seconds)
 
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
-        began = time.perf_counter()
-        if seconds:
-            signal.setitimer(signal.ITIMER_REAL, seconds)
-        elif step:
-            sys.setprofile(strike)
+        sys.setprofile(strike)
         gate.approve(id, by="ann")
         signal.setitimer(signal.ITIMER_REAL, 0)
         sys.setprofile(None)
-        report.send((next(steps), time.perf_counter() - began))
+        report.send((next(steps), time.perf_counter() - reached[0] if reached else None))
 
 
 def test_a_kill_leaves_a_draft_wholly_applied_or_not_at_all(shop):
@@ -112,7 +111,7 @@ def test_a_kill_leaves_a_draft_wholly_applied_or_not_at_all(shop):
             (SELECT count(*) FROM {shop.own("log")} WHERE draft = '{id}' AND event = 'approved'),
             (SELECT count(*) FROM {shop.own("log")} WHERE draft = '{id}' AND event = 'committed')""")[0]
 
-    def attempt(number, step=0, seconds=0):
+    def attempt(number, step, seconds=0):
         with shop.gate() as gate:
             ticket = gate.call("c", "open_ticket", {"order_id": "A-17", "summary": f"n{number}"})
             key = gate.get(ticket.draft).changes[0].key[0]
@@ -131,15 +130,16 @@ def test_a_kill_leaves_a_draft_wholly_applied_or_not_at_all(shop):
             outcomes["applied" if left[0] else "not applied"] += 1
         return heard.recv() if process.exitcode == 0 else None
 
+    # `save` stores the new status just before the COMMIT statement, and `deliver` comes just after it.
     numbers = itertools.count(1)
-    attempt(next(numbers))
-    steps, seconds = attempt(next(numbers), step=-1)[0], attempt(next(numbers))[1]
-    attempt(next(numbers), step=1)
-    attempt(next(numbers), step="deliver")  # This function comes just after the commit.
+    steps, longest = attempt(next(numbers), "save", 600)
+    attempt(next(numbers), 1)
+    attempt(next(numbers), "deliver")
     while outcomes.total() < KILLS:
         if outcomes.total() % 2:
-            attempt(next(numbers), step=chance.randint(1, steps))
-        elif survived := attempt(next(numbers), seconds=chance.uniform(0.01, 1) * seconds):
-            seconds = survived[1]
+            attempt(next(numbers), chance.randint(1, steps))
+        else:
+            survived = attempt(next(numbers), "save", chance.uniform(0.01, 1) * longest)
+            longest *= 0.8 if survived else 1.2
     print(shop.kind, dict(outcomes))
     assert outcomes["not applied"] and outcomes["applied"]
