@@ -5,6 +5,7 @@ python examples/training/tiny.py --seed 0 --out tiny-0 --control
 
 import argparse
 import json
+import shutil
 import time
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from statebox.episode.episode import Limits
 WORLD = Path(__file__).with_name("parcels")
 LIMITS = Limits(max_steps=6)
 SAMPLING = {"params": {"max_tokens": 24}}
+DEPLOYED = {"params": {"max_tokens": 24, "temperature": 0.7}}
 
 
 def pipeline(out: Path, seed: int, control: bool) -> dict:
@@ -33,17 +35,13 @@ def pipeline(out: Path, seed: int, control: bool) -> dict:
     if not (out / "untrained").exists():
         statebox.export_training(drills, out / "drills.jsonl", format="chat")
         write_tiny_model(out / "drills.jsonl", out / "untrained", seed)
-    base = statebox.warm_up(
-        drills,
-        model=out / "untrained",
-        out=out / "base",
-        steps=500,
-        batch_size=16,
-        learning_rate=5e-3,
-        save_every=250,
-        seed=seed,
-        progress=True,
-    )
+    base = out / "untrained"
+    for name, steps, rate in (
+        ("rough", 500, 5e-3),
+        ("base", 300, 2e-3),
+    ):  # The second, gentler pass settles it.
+        options = {"steps": steps, "learning_rate": rate, "batch_size": 16, "save_every": 250, "seed": seed}
+        base = statebox.warm_up(drills, model=base, out=out / name, progress=True, **options)
 
     playing = {"limits": LIMITS, "seed": seed, "concurrency": 128}
     agent = {"name": str(base), **SAMPLING}
@@ -59,7 +57,7 @@ def pipeline(out: Path, seed: int, control: bool) -> dict:
             steps=30,
             tasks_per_step=8,
             rollouts=8,
-            learning_rate=3e-4,
+            learning_rate=4e-4,
             batch_size=64,
             max_tokens=24,
             save_every=10,
@@ -68,12 +66,16 @@ def pipeline(out: Path, seed: int, control: bool) -> dict:
             seed=seed,
             progress=True,
         )
+        if name == "shuffled" and not (out / "shuffled-proof").exists():  # The base model's run is the same.
+            shutil.copytree(
+                out / "trained-proof", out / "shuffled-proof", ignore=shutil.ignore_patterns("trained*")
+            )
         proof = statebox.prove(
             out / "held-out",
             base=base,
             trained=trained,
             out=out / f"{name}-proof",
-            settings=SAMPLING,
+            settings=DEPLOYED,
             **playing,
         )
         print(f"\n{name}: {proof}\n")
