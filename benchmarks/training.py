@@ -35,7 +35,7 @@ def curve(seeds: list[dict]) -> str:
         return round(230 - 190 * reward)
 
     parts = ['<rect width="560" height="275" fill="#fff"/>']
-    parts.append('<text x="50" y="20">Tiny model: share of rollouts that pass, a line for each seed</text>')
+    parts.append('<text x="50" y="16">Tiny model: share of rollouts that pass, a line for each seed</text>')
     for level in (0, 0.25, 0.5, 0.75, 1):
         parts.append(f'<path d="M50 {y(level)}H540" stroke="#ddd"/>')
         parts.append(f'<text x="44" y="{y(level) + 4}" text-anchor="end">{level:.0%}</text>')
@@ -46,7 +46,7 @@ def curve(seeds: list[dict]) -> str:
         for results in seeds:
             points = " ".join(f"{x(step)},{y(r)}" for step, r in enumerate(results[name]["rewards"], 1))
             parts.append(f'<polyline points="{points}" fill="none" stroke="{colour}" opacity=".8"/>')
-        parts.append(f'<text x="{60 + 150 * place}" y="220" fill="{colour}">{LABELS[name]}</text>')
+        parts.append(f'<text x="{50 + 150 * place}" y="35" fill="{colour}">{LABELS[name]}</text>')
     head = (
         '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 560 275" width="560" font-family="sans-serif"'
     )
