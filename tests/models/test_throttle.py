@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+import threading
 
 import pytest
 
@@ -14,11 +15,13 @@ from tests.models.server import error, says
 @pytest.fixture
 def waits(monkeypatch):
     """Sleeping takes no time, but moves the client's clock and is recorded."""
-    asked, sleep = [], asyncio.sleep
+    asked, sleep, own_thread = [], asyncio.sleep, threading.current_thread()
 
     async def pretend(seconds, *rest):
+        if threading.current_thread() is not own_thread:  # Servers in other threads keep real time.
+            return await sleep(seconds, *rest)
         asked.extend([seconds] if seconds else [])
-        await sleep(0)
+        return await sleep(0)
 
     monkeypatch.setattr(asyncio, "sleep", pretend)
     monkeypatch.setattr(throttle, "monotonic", lambda: 1000 + sum(asked))
