@@ -179,6 +179,14 @@ def test_vllms_answer_is_read_in_the_form_that_trl_gives_it():
     assert grpo._by_vllm(trainer, [Request((1, 2), 5, 0)]) == [Sample([7, 8], [-0.1, -0.2])]
 
 
+def chance_of_an_apology(folder):
+    tokenizer = AutoTokenizer.from_pretrained(folder)
+    chat = [{"role": "user", "content": "Hello."}]
+    prompt = tokenizer.apply_chat_template(chat, add_generation_prompt=True, return_tensors="pt")
+    logits = AutoModelForCausalLM.from_pretrained(folder)(**prompt).logits[0, -1]
+    return logits.softmax(-1)[tokenizer.encode("Sorry")[0]].item()
+
+
 def test_the_whole_pipeline_with_real_sampling(model, suite, tmp_path):
     undecided = shutil.copytree(suite, tmp_path / "undecided")
     (undecided / "tasks/other.yaml").write_text("user: {opens: Help.}\n" + re.sub("[Ss]orry", "No", TASK))
@@ -191,18 +199,17 @@ def test_the_whole_pipeline_with_real_sampling(model, suite, tmp_path):
     agent = {"name": str(base), **sampling}
     probe = statebox.run_local(suite, model=agent, probe=True, out=tmp_path / "probe.db", limits=limits)
     assert statebox.select(probe, tmp_path / "pool.json").kept == ["it"]
-    options = {"steps": 6, "tasks_per_step": 1, "rollouts": 16, "batch_size": 16, "learning_rate": 0.03}
+    options = {"steps": 6, "tasks_per_step": 1, "rollouts": 16, "batch_size": 16, "learning_rate": 0.003}
     trained = statebox.train(
         tmp_path / "pool.json", model=base, out=tmp_path / "out", max_tokens=6, **options
     )
     held_out = shutil.copytree(suite, tmp_path / "held-out")
     (held_out / "tasks/it.yaml").write_text("user: {opens: Hello.}\n" + TASK)
-    proof = statebox.prove(
-        held_out, base=base, trained=trained, n=100, out=tmp_path / "proof", settings=sampling
-    )
-    assert proof.trained.pass_at_1 > proof.base.pass_at_1 + 0.1
+    proof = statebox.prove(held_out, base=base, trained=trained, out=tmp_path / "proof", settings=sampling)
+    assert proof.complete and proof.base.solved == proof.trained.solved == 1
+    assert chance_of_an_apology(trained.path) > chance_of_an_apology(base) + 0.03
     assert proof.base.cost_per_dependable is None
     assert json.loads((tmp_path / "out/config.json").read_text())["use_cache"]
     with pytest.raises(InputError, match="weights"):
         shutil.copy(tmp_path / "out/model.safetensors", base)
-        statebox.prove(held_out, base=base, trained=trained, n=100, out=tmp_path / "proof", settings=sampling)
+        statebox.prove(held_out, base=base, trained=trained, out=tmp_path / "proof", settings=sampling)
