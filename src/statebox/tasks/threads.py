@@ -32,6 +32,9 @@ class _Job(Generic[T]):
         self.future: Future[T] = Future()
         self.future.set_running_or_notify_cancel()
         self.lock = threading.Lock()
+        self.pending = threading.Lock()
+        """Held until the future is done. Waiting on it is far cheaper than waiting on the future."""
+        self.pending.acquire()
         self.ended = False
         """Finished or abandoned, whichever came first."""
         try:
@@ -75,6 +78,7 @@ class _Worker(threading.Thread):
             job.future.set_result(result)
         else:
             job.future.set_exception(failure)
+        job.pending.release()
         return True
 
 
@@ -82,9 +86,7 @@ async def run_aside(work: Callable[[], T], on_cancel: Callable[[], None] = lambd
     """Await `work`. Cancelling returns at once, whatever the work does."""
     job = _Job(work)
     try:
-        try:
-            job.future.exception(_BRIEF_SECONDS)
-        except TimeoutError:
+        if not job.pending.acquire(timeout=_BRIEF_SECONDS):
             return await asyncio.wrap_future(job.future)
     except (asyncio.CancelledError, KeyboardInterrupt):
         on_cancel()
