@@ -21,7 +21,8 @@ def viable_options(fixed: Option, choices: Choices, rows: Candidates) -> Choices
     named = {need.item.name: need for need in fixed if isinstance(need.item, Insert)}
 
     def with_parents(option: Option) -> Option:
-        needs, seen = list(option), set()
+        needs = list(option)
+        seen: set[str] = set()
         for need in needs:
             names = {ref.name for _, ref in need.conditions if isinstance(ref, Ref)} - seen
             needs += [named[name] for name in sorted(names) if name in named]
