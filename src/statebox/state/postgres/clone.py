@@ -8,7 +8,7 @@ import psycopg
 from msgspec import Struct
 
 from statebox.state.postgres.audit import Audit
-from statebox.state.postgres.connection import Connection, last_value, literal, quoted, run
+from statebox.state.postgres.connection import Connection, last_value, literal, only_value, quoted, run
 from statebox.state.postgres.layout import Layout
 from statebox.state.postgres.values import USE_OUTPUT_SETTINGS
 
@@ -58,7 +58,6 @@ class Clone:
     def __init__(self, name: str, connection: Connection, audit: Audit) -> None:
         self.name = name
         self.connection = connection
-        self._cursor = connection.cursor()
         self._mover = connection
         self.holder: State | None = None
         """The state that it was last taken for, which may well be asked for again."""
@@ -83,8 +82,7 @@ class Clone:
     def commit(self, most_rows: int = NO_LIMIT) -> list[Write]:
         """End a tool's transaction, and return what it wrote. Raises psycopg.Error if it cannot stand."""
         sql = f"CLOSE ALL; SELECT statebox_audit.forget({self._draining(False, most_rows)}); COMMIT"
-        self._cursor.execute(sql.encode()).nextset()
-        return self._absorb(self._cursor.fetchall()[0][0])
+        return self._absorb(only_value(self.connection, sql))
 
     def roll_back(self) -> None:
         sql = f"ROLLBACK; SELECT statebox_audit.forget({self._draining(False)})"

@@ -86,6 +86,16 @@ def last_value(connection: Connection, script: str) -> str:
     return (result.get_value(0, 0) or b"").decode()
 
 
+def only_value(connection: Connection, script: str) -> str:
+    """Like `last_value`, for a script whose one SELECT is not its last statement."""
+    connection.pgconn.send_query(script.encode())
+    results = list(iter(connection.pgconn.get_result, None))
+    for result in results:
+        if result.status == psycopg.pq.ExecStatus.FATAL_ERROR:
+            raise psycopg.errors.error_from_result(result)
+    return next(result.get_value(0, 0) or b"" for result in results if result.nfields).decode()
+
+
 def reason_of(error: psycopg.Error) -> str:
     primary, detail = error.diag.message_primary, error.diag.message_detail
     return ": ".join(filter(None, [primary or str(error).partition("\n")[0], detail])).rstrip(".")
