@@ -129,3 +129,24 @@ def test_the_docs_remove_all_that_the_gate_adds(shop):
     assert everything() != before
     shop.run(*re.findall(r"```sql\n(DROP.*?)```", DOCS, re.DOTALL))
     assert everything() == before
+
+
+@pytest.mark.parametrize("first_query", ["SELEC 1", "SELECT FROM FROM", "SELECT 1 / 0", "SELECT nothing"])
+def test_a_first_query_that_fails_undoes_no_earlier_call(pg, tmp_path, first_query):
+    tools = f'''
+        @tool
+        def clumsy(db: Database) -> None:
+            "Fails once, then writes."
+            try:
+                db.query("{first_query}")
+            except Exception:
+                db.query("UPDATE orders SET address = 'Second' WHERE id = 'B-20'")
+    '''
+    gate = pg.gate(shop_with(tmp_path, tools=tools))
+    draft = gate.propose([call("set_address", order_id="A-17", address="First"), call("clumsy")])
+    assert [(change.call, change.after["address"]) for change in draft.changes] == [
+        (1, "First"),
+        (2, "Second"),
+    ]
+    assert gate.approve(draft.id, by="reviewer").status == "committed"
+    assert [list(row) for row in pg.rows("SELECT address FROM orders ORDER BY id")] == [["First"], ["Second"]]

@@ -23,7 +23,14 @@ from statebox.state.postgres.journal import Recorder
 from statebox.state.postgres.layout import Layout, Part, read_layouts
 from statebox.state.postgres.live_audit import SCHEMA, WATCH, is_installed, settling, watch_tables
 from statebox.state.postgres.live_undo import NOT_UNDONE, QUIETLY, applying
-from statebox.state.postgres.session import REFUSALS, SAVEPOINT, Session, is_idle, with_values
+from statebox.state.postgres.session import (
+    REFUSALS,
+    SAVEPOINT,
+    OpeningSkippedError,
+    Session,
+    is_idle,
+    with_values,
+)
 from statebox.state.postgres.statements import split
 from statebox.state.postgres.values import TEXT_TYPES
 from statebox.state.schema import Schema
@@ -40,7 +47,8 @@ _OPENINGS = {
 }
 _STAMP, _DRAIN = f"SELECT {SCHEMA}.stamp()", f"SELECT {SCHEMA}.drain()"
 _ONE_AT_A_TIME = f"SELECT pg_advisory_xact_lock(hashtext('{SCHEMA}'))"
-_CONFLICTS = (psycopg.errors.SerializationFailure, psycopg.errors.DeadlockDetected)
+_CONFLICTS = (psycopg.errors.SerializationFailure, psycopg.errors.DeadlockDetected, OpeningSkippedError)
+_ONLY_SAVEPOINTS = re.compile(r"(?: ?(?:SAVEPOINT|RELEASE) \w+;)*")
 # Another process made the same table, or first used the same idempotency key or conversation.
 _BEATEN_TO_IT = (
     psycopg.errors.UniqueViolation,
@@ -63,7 +71,7 @@ class _Session(Session):
             return super().query(sql, **params)
         except psycopg.Error as error:
             if isinstance(error, _CONFLICTS) or (self._connection and self._connection.closed):
-                self.fault = error
+                self.fault = self.fault or error
             raise
 
 
@@ -80,6 +88,7 @@ class LivePostgres:
         self._parts: dict[int, tuple[Layout, Part]] = {}
         self._recorder = Recorder(self._layouts)
         self._unsent = ""
+        self._queries_parse = True
         self._connection = connect(self._address, "statebox gate")
 
     @contextmanager
@@ -130,12 +139,21 @@ class LivePostgres:
 
     def transact(self, work: Callable[[Database], T], call: int) -> tuple[T, list[Change]]:
         session = _Session(self._connection)
+        self._unsent += f"SAVEPOINT statebox_call; {SAVEPOINT};"
         try:
-            self._value(f"SAVEPOINT statebox_call; {SAVEPOINT}; SELECT ''")
+            if self._queries_parse and _ONLY_SAVEPOINTS.fullmatch(self._unsent):
+                session.opening, self._unsent = self._unsent, ""
+            else:
+                self._value("SELECT ''")
         except psycopg.Error as error:
             raise self._lost(error) from None
         try:
-            result = work(session)
+            try:
+                result = work(session)
+            finally:
+                self._unsent = session.opening
+            if session.fault:
+                raise session.fault
             changes = self._drained(self._settling, call)
             self._unsent += "RELEASE statebox_call;"
             return result, changes
@@ -151,6 +169,7 @@ class LivePostgres:
         finally:
             session.withdraw()
             if session.fault:
+                self._queries_parse &= not isinstance(session.fault, OpeningSkippedError)
                 raise self._lost(session.fault) from None
 
     @contextmanager

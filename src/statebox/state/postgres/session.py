@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from decimal import Decimal
 from enum import Enum
+from itertools import count
 from typing import Any
 
 import psycopg
@@ -31,7 +32,12 @@ _ROW_WORK = re.compile(
 _SAVEPOINT_WORK = re.compile(
     r"\s*(SAVEPOINT|RELEASE|ROLLBACK\s+(WORK\s+|TRANSACTION\s+)?TO)\b", re.IGNORECASE
 )
+_marks = count()
 _JSON_TYPES = {psycopg.postgres.types[name].oid for name in ("json", "jsonb")}
+
+
+class OpeningSkippedError(psycopg.Error):
+    """A query failed to parse, so the opening sent with it never ran. The transaction is of no more use."""
 
 
 class Session:
@@ -48,6 +54,8 @@ class Session:
         self._begins = begins
         self.sent: list[str] | None = None
         """Set this to a list, and it gains each statement with its values."""
+        self.opening = ""
+        """Savepoint statements, SAVEPOINT last. They go with the first query, to save a round trip."""
 
     def query(self, sql: str, /, **params: Any) -> list[Row]:
         if self._connection is None:
@@ -65,20 +73,26 @@ class Session:
         if not (is_row_work or _SAVEPOINT_WORK.match(statement.texts[0])):
             raise PermissionError(FORBIDDEN)
         is_first = self._begins and is_idle(connection)
-        if is_first and any(isinstance(value, list | tuple) for value in params.values()):
-            run(connection, f"BEGIN; {SAVEPOINT}")  # Typing a list takes a round trip, which may fail.
-            is_first = False
+        if any(isinstance(value, list | tuple) for value in params.values()):
+            # Typing a list takes a round trip, which may fail.
+            if opening := f"BEGIN; {SAVEPOINT}" if is_first else self.opening:
+                run(connection, opening)
+            is_first, self.opening = False, ""
         sql = with_values(connection, statement, params)
         if self.sent is not None:
             self.sent.append(sql)
         script = f"BEGIN;{sql};" if is_first else f"{sql};RELEASE statebox;" if is_row_work else f"{sql};"
+        mark = f"statebox_{next(_marks)}"
+        opening, self.opening = self.opening and f"{self.opening}SAVEPOINT {mark};", ""
         try:
-            cursor = connection.execute((script + SAVEPOINT).encode())
+            cursor = connection.execute((opening + script + SAVEPOINT).encode())
         except psycopg.Error:
             if not (connection.closed or is_idle(connection)):
-                run(connection, "ROLLBACK" if is_first else "ROLLBACK TO statebox")
+                _recover(
+                    connection, "ROLLBACK" if is_first else f"ROLLBACK TO {mark if opening else 'statebox'}"
+                )
             raise
-        if is_first:
+        for _ in range(opening.count(";") + is_first):
             cursor.nextset()
         result = cursor.pgresult
         if result is None or result.status != ExecStatus.TUPLES_OK:
@@ -87,6 +101,13 @@ class Session:
             raise ToolError(f"a query may return at most {MAX_ROWS_READ:,} rows")
         names = [(result.fname(index) or b"").decode() for index in range(result.nfields)]
         return [dict(zip(names, values, strict=True)) for values in cursor.fetchall()]
+
+
+def _recover(connection: Connection, rollback: str) -> None:
+    try:
+        run(connection, rollback)
+    except psycopg.errors.InvalidSavepointSpecification:
+        raise OpeningSkippedError("a query could not be parsed") from None
 
 
 def is_idle(connection: Connection) -> bool:
