@@ -3,6 +3,9 @@
 from typing import Any
 
 import psycopg
+from psycopg import generators
+from psycopg.adapt import Transformer
+from psycopg.pq.abc import PGresult
 from psycopg.types import TypeInfo
 from psycopg.types.string import TextLoader
 
@@ -86,14 +89,27 @@ def last_value(connection: Connection, script: str) -> str:
     return (result.get_value(0, 0) or b"").decode()
 
 
-def only_value(connection: Connection, script: str) -> str:
-    """Like `last_value`, for a script whose one SELECT is not its last statement."""
+def results_of(connection: Connection, script: str) -> list[PGresult]:
+    """Each statement's result, at a fraction of a cursor's cost."""
     connection.pgconn.send_query(script.encode())
-    results = list(iter(connection.pgconn.get_result, None))
+    # pgconn.get_result would block with the interpreter lock held, and so stop every other trial.
+    results = connection.wait(generators.execute(connection.pgconn))
     for result in results:
         if result.status == psycopg.pq.ExecStatus.FATAL_ERROR:
             raise psycopg.errors.error_from_result(result)
-    return next(result.get_value(0, 0) or b"" for result in results if result.nfields).decode()
+    return results
+
+
+def rows_of(connection: Connection, result: PGresult) -> list[dict[str, Any]]:
+    names = [(result.fname(index) or b"").decode() for index in range(result.nfields)]
+    loader = Transformer(connection)
+    loader.set_pgresult(result)
+    return [dict(zip(names, row, strict=True)) for row in loader.load_rows(0, result.ntuples, tuple)]
+
+
+def only_value(connection: Connection, script: str) -> str:
+    """Like `last_value`, for a script whose one SELECT is not its last statement."""
+    return next(r.get_value(0, 0) or b"" for r in results_of(connection, script) if r.nfields).decode()
 
 
 def reason_of(error: psycopg.Error) -> str:

@@ -18,7 +18,16 @@ from statebox.state.database import Database
 from statebox.state.live import OWN_TABLES, WAIT_SECONDS, ConflictError, Purpose, Rewound
 from statebox.state.postgres.address import parse_address
 from statebox.state.postgres.clone import Write
-from statebox.state.postgres.connection import connect, last_value, learn_types, literal, reason_of, run
+from statebox.state.postgres.connection import (
+    connect,
+    last_value,
+    learn_types,
+    literal,
+    reason_of,
+    results_of,
+    rows_of,
+    run,
+)
 from statebox.state.postgres.journal import Recorder
 from statebox.state.postgres.layout import Layout, Part, read_layouts
 from statebox.state.postgres.live_audit import SCHEMA, WATCH, is_installed, settling, watch_tables
@@ -114,12 +123,7 @@ class LivePostgres:
     def read(self, sql: str, lock: bool = False, **params: Any) -> list[Row]:
         self.write(f"{sql} FOR UPDATE" if lock else sql, **params)
         script, self._unsent = self._unsent, ""
-        cursor = self._connection.execute(script.encode())
-        while cursor.nextset():
-            pass
-        assert cursor.pgresult is not None
-        names = [(cursor.pgresult.fname(n) or b"").decode() for n in range(cursor.pgresult.nfields)]
-        return [dict(zip(names, values, strict=True)) for values in cursor.fetchall()]
+        return rows_of(self._connection, results_of(self._connection, script)[-1])
 
     def write(self, sql: str, **params: Any) -> None:
         self._unsent += with_values(self._connection, split(sql)[0], params) + ";"

@@ -13,7 +13,7 @@ from psycopg.pq import ExecStatus, TransactionStatus
 
 from statebox.errors import ToolError
 from statebox.state.change import Row
-from statebox.state.postgres.connection import Connection, literal, run
+from statebox.state.postgres.connection import Connection, literal, results_of, rows_of, run
 from statebox.state.postgres.statements import Statement, split
 from statebox.state.postgres.values import array_text, json_text, scalar_text
 from statebox.state.sqlite.store import MAX_ROWS_READ
@@ -85,22 +85,19 @@ class Session:
         mark = f"statebox_{next(_marks)}"
         opening, self.opening = self.opening and f"{self.opening}SAVEPOINT {mark};", ""
         try:
-            cursor = connection.execute((opening + script + SAVEPOINT).encode())
+            results = results_of(connection, opening + script + SAVEPOINT)
         except psycopg.Error:
             if not (connection.closed or is_idle(connection)):
                 _recover(
                     connection, "ROLLBACK" if is_first else f"ROLLBACK TO {mark if opening else 'statebox'}"
                 )
             raise
-        for _ in range(opening.count(";") + is_first):
-            cursor.nextset()
-        result = cursor.pgresult
-        if result is None or result.status != ExecStatus.TUPLES_OK:
+        result = results[opening.count(";") + is_first]
+        if result.status != ExecStatus.TUPLES_OK:
             return []
-        if cursor.rowcount > MAX_ROWS_READ:
+        if result.ntuples > MAX_ROWS_READ:
             raise ToolError(f"a query may return at most {MAX_ROWS_READ:,} rows")
-        names = [(result.fname(index) or b"").decode() for index in range(result.nfields)]
-        return [dict(zip(names, values, strict=True)) for values in cursor.fetchall()]
+        return rows_of(connection, result)
 
 
 def _recover(connection: Connection, rollback: str) -> None:
