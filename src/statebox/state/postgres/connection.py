@@ -93,7 +93,7 @@ def results_of(connection: Connection, script: str) -> list[PGresult]:
     """Each statement's result, at a fraction of a cursor's cost."""
     connection.pgconn.send_query(script.encode())
     # pgconn.get_result would block with the interpreter lock held, and so stop every other trial.
-    results = connection.wait(generators.execute(connection.pgconn))
+    results: list[PGresult] = connection.wait(generators.execute(connection.pgconn))
     for result in results:
         if result.status == psycopg.pq.ExecStatus.FATAL_ERROR:
             raise psycopg.errors.error_from_result(result)
