@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 from msgspec import Struct
 
 from statebox.errors import InputError
-from statebox.models.redaction import public_url, secrets_in
 from statebox.models.settings import Model
+from statebox.redaction import public_url, secrets_in
 
 OPENAI_URL = "https://api.openai.com/v1"
 # With a base URL, only these prefixes name a provider: `mistral:7b` is then a model of the server's own.

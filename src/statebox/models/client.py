@@ -15,9 +15,9 @@ from statebox.models.endpoint import Endpoint, Reply, Tokens
 from statebox.models.failures import Cause, RequestFailed
 from statebox.models.names import routed
 from statebox.models.prices import Pricer, pricer_for
-from statebox.models.redaction import public_url, redact
 from statebox.models.settings import Model
 from statebox.models.throttle import Pace, Window
+from statebox.redaction import public_url, redact
 from statebox.tasks.task import ToolSpec
 from statebox.terminal import printable
 

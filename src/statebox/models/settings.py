@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from statebox.errors import InputError
-from statebox.models.redaction import public_url
+from statebox.redaction import public_url
 
 
 class Price(Struct, frozen=True, omit_defaults=True):
