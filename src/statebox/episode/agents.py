@@ -12,6 +12,7 @@ from statebox.episode.questions import requests_in
 from statebox.episode.slips import slipped
 from statebox.errors import InputError, did_you_mean
 from statebox.models.chat import ChatModel, Message, ToolCall
+from statebox.tasks.new_values import with_new_values
 from statebox.tasks.task import Call, Say, Step, Task
 
 SCRIPTED_AGENTS = ("reference", "idle", "sloppy")
@@ -58,7 +59,9 @@ class ScriptedAgent:
         self._steps.popleft()
         self._calls += 1
         # Text is passed on as it is, since that is how providers and their logs hold arguments.
-        arguments = call.arguments if isinstance(call.arguments, str) else _encode(call.arguments).decode()
+        arguments = call.arguments
+        if not isinstance(arguments, str):
+            arguments = _encode(with_new_values(arguments, episode.trace().journal)).decode()
         calls = (ToolCall(f"call_{self._calls}", call.name, arguments),)
         return Message("user" if call.by_user else "assistant", text, calls, aside=call.by_user)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from statebox.errors import InputError, StateboxError, TrialError
 from statebox.grading.trace import Stop
 from statebox.models.failures import Cause, failure_of
-from statebox.models.redaction import redact
+from statebox.redaction import redact
 
 # By name, so that no SDK has to be imported: APIConnectionError, ConnectError, ReadTimeout and so on.
 _NETWORK = re.compile(r"Connect(ion|or)?(Error|Closed|Refused)|Timeout|TransportError|ServerDisconnected")
@@ -19,7 +19,6 @@ _LIMITS: dict[str, Stop] = {
     "UsageLimitExceeded": "step_limit",
     "LengthFinishReasonError": "token_limit",
 }
-_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
 _LONGEST = 2000
 
 
@@ -63,8 +62,7 @@ def described(error: BaseException) -> str:
 
 
 def _shown(text: str) -> str:
-    secrets = [value for name, value in os.environ.items() if _SECRET_NAME.search(name) and len(value) >= 8]
-    return redact(text, secrets)[:_LONGEST]
+    return redact(text)[:_LONGEST]
 
 
 def _causes(error: BaseException) -> Iterator[BaseException]:

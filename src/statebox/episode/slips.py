@@ -9,6 +9,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from statebox.tasks.new_values import is_new_value
 from statebox.tasks.task import Call, Step, ToolSpec
 
 Path = tuple[str | int, ...]
@@ -35,7 +36,9 @@ def arguments_of(call: Call, tools: Sequence[ToolSpec]) -> Iterator[tuple[Path, 
 
     def walk(path: Path, value: Any, schema: JsonSchema) -> Iterator[tuple[Path, Any, list[Any]]]:
         forms = list(_forms(schema, root))
-        if isinstance(value, dict):
+        if path and is_new_value(value):
+            yield path, value, []
+        elif isinstance(value, dict):
             declared = {name: part for form in forms for name, part in form.get("properties", {}).items()}
             for name in {**value, **declared}:
                 default = declared[name].get("default") if isinstance(declared.get(name), dict) else None

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from statebox.errors import InputError, StateboxError
-from statebox.models.redaction import public_url
+from statebox.redaction import public_url
 from statebox.runs.cluster.lane import DaskLane
 from statebox.runs.cluster.parcel import Parcel
 from statebox.runs.cluster.settings import Cluster
