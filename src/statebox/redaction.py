@@ -4,7 +4,8 @@ import os
 import re
 from binascii import b2a_base64
 from collections.abc import Iterable, Iterator
-from urllib.parse import quote, quote_plus, unquote
+from functools import lru_cache
+from urllib.parse import unquote
 
 _HIDDEN = "***"
 # People paste passwords with / ? and # unescaped. Digits after the colon are a port.
@@ -17,18 +18,14 @@ _SECRET_BY_PLACE = re.compile(
     r"|(?:(?:[?&][\w-]{0,32}(?i:key|token|secret)|(?i:password))=(?!\$\{)(?P<value>[^\s\"'&]+))"
     r"|(?:\b(?:Basic|Bearer) (?P<header>[\w+/=.~-]{16,}))"
 )
-_SHORTEST_AMBIENT = 8
+SHORTEST_SECRET = 8
 _SHORTEST_KEY = 16
 
 
 def redact(text: str, secrets: Iterable[str] = ()) -> str:
     """The text of a failure without `secrets`, the environment's, or any that a URL or header in it holds."""
-    spellings = {spelt for secret in (*secrets, *_ambient()) if secret for spelt in _spellings(secret)}
-    for spelt in sorted((spelt for spelt in spellings if spelt in text), key=len, reverse=True):
-        # A stand-in such as "x" or "postgres" must not be blanked inside other words.
-        is_a_word = len(spelt) < _SHORTEST_AMBIENT or (spelt.isalpha() and len(spelt) < _SHORTEST_KEY)
-        pattern = rf"(?<![\w.]){re.escape(spelt)}(?!\.?\w)" if is_a_word else re.escape(spelt)
-        text = re.sub(pattern, _HIDDEN, text)
+    for secret in sorted(filter(None, {*secrets, *_ambient()}), key=len, reverse=True):
+        text = _spellings(secret).sub(_HIDDEN, text)
     return _SECRET_BY_PLACE.sub(_blanked, text)
 
 
@@ -36,7 +33,7 @@ def public_url(url: str, keys: Iterable[str | None] = ()) -> str:
     """The URL without its login and its query's values, where gateways put keys."""
     for key in keys:
         if key and len(key) >= _SHORTEST_KEY:  # A stand-in such as "ollama" may well be the host's name too.
-            url = url.replace(key, _HIDDEN).replace(quote(key, safe=""), _HIDDEN)
+            url = _spellings(key).sub(_HIDDEN, url)
     return _QUERY_VALUE.sub(rf"\1{_HIDDEN}", _LOGIN.sub(r"\1", url))
 
 
@@ -55,14 +52,23 @@ def is_secret_name(variable: str) -> bool:
 
 def _ambient() -> Iterator[str]:
     for name in os.environ:
-        if is_secret_name(name) and len(value := os.environ.get(name, "").strip()) >= _SHORTEST_AMBIENT:
+        if is_secret_name(name) and len(value := os.environ.get(name, "").strip()) >= SHORTEST_SECRET:
             yield value
 
 
-def _spellings(secret: str) -> tuple[str, ...]:
-    raw = secret.encode(errors="replace")
-    encoded = (_base64(secret),) if len(secret) >= _SHORTEST_AMBIENT else ()
-    return secret, secret.replace("/", r"\/"), quote(raw), quote(raw, safe=""), quote_plus(raw), *encoded
+@lru_cache(maxsize=256)
+def _spellings(secret: str) -> re.Pattern[str]:
+    """As it is, in base64, or with any of its marks escaped for a URL or for JSON."""
+    spelt = re.sub(r"[^A-Za-z0-9]", _escaped_or_not, secret)
+    # A stand-in such as "x" or "postgres" must not be blanked inside other words.
+    if len(secret) < (_SHORTEST_KEY if secret.isalpha() else SHORTEST_SECRET):
+        return re.compile(rf"(?<![\w.]){spelt}(?!\.?\w)")
+    return re.compile(f"{spelt}|{re.escape(_base64(secret))}")
+
+
+def _escaped_or_not(mark: re.Match[str]) -> str:
+    escaped = "".join(f"%{byte:02x}" for byte in mark[0].encode(errors="replace"))
+    return rf"(?:\\?{re.escape(mark[0])}|(?i:{escaped}))"
 
 
 def _base64(text: str) -> str:

@@ -65,10 +65,9 @@ def key_for(model: Model, address: Address) -> str | None:
 
 
 def secrets_of(model: Model, address: Address) -> list[str]:
-    """What a provider might quote back in an error. Its SDK may have read a key from the environment."""
-    ambient = [value for name, value in os.environ.items() if name.endswith("_API_KEY") and len(value) >= 8]
-    given = [key_for(model, address), *(value.removeprefix("Bearer ") for value in model.headers.values())]
-    return [secret for secret in (*given, *ambient, *secrets_in(address.base_url or "")) if secret]
+    """What a provider might quote back in an error. A header's first word may be a scheme, such as Bearer."""
+    given = [key_for(model, address), *(value.split(" ", 1)[-1] for value in model.headers.values())]
+    return [secret for secret in (*given, *secrets_in(address.base_url or "")) if secret]
 
 
 def is_loopback(url: str) -> bool:

@@ -18,6 +18,7 @@ from mcp.client.stdio import get_default_environment
 from mcp.shared.message import SessionMessage
 from mcp_types import jsonrpc_message_adapter
 
+from statebox.redaction import redact
 from statebox.tasks.servers.settings import ServerSettings
 
 MAX_MESSAGE_BYTES = 64 * 2**20
@@ -31,6 +32,7 @@ class ServerProcess:
     def __init__(self, settings: ServerSettings, address: str) -> None:
         self._settings = settings
         self._variables = settings.variables(address)
+        self._secrets = settings.secrets(address)
         self._output = b""
         self._process: asyncio.subprocess.Process | None = None
         self._ending = asyncio.Event()
@@ -54,10 +56,7 @@ class ServerProcess:
                 await asyncio.wait_for(self._process.wait(), _EXIT_POLL_SECONDS)
         code = self._process.returncode if self._process else None
         await self.end()
-        output = self._output.decode(errors="replace").strip()
-        for name, node in self._settings.env.items():
-            if self._variables[name] != node.value:  # It came from the environment, and may be a key.
-                output = output.replace(self._variables[name], "***")
+        output = redact(self._output.decode(errors="replace").strip(), self._secrets)
         lines = "".join(f"\n  {line}" for line in output.splitlines()[-20:] if line.strip())
         return ("" if code is None else f" It exited with code {code}.") + (lines and f" It wrote:{lines}")
 

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from mcp import Client
 from mcp.shared.exceptions import ConnectionClosedError
 
+from statebox.redaction import redact
 from statebox.state.backend import Snapshot, StateLostError
 from statebox.state.change import Change, Key, Row
 from statebox.state.database import Database
@@ -67,8 +68,11 @@ class ServedStore:
         """The server's answer. Raises MCPError if it refuses, and StateLostError if it is gone."""
         return self._pool.wait_for(_ask(self._visit.seated.result(), request))
 
-    def without_address(self, text: str) -> str:
+    def without_secrets(self, text: str, is_failure: bool) -> str:
+        """What a call returns when it succeeds is the world's data, so that loses only our address."""
         outlet = self._visit.seated.result().outlet
+        if is_failure:
+            text = redact(text, self._pool.settings.secrets(outlet.address))
         return text.replace(outlet.address, outlet.hide(outlet.address))
 
     def changes(self, call: int, arguments: dict[str, Any]) -> list[Change]:

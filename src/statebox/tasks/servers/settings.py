@@ -11,6 +11,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from statebox.redaction import SHORTEST_SECRET, is_secret_name, secrets_in
 from statebox.tasks.nodes import Node
 from statebox.tasks.scalars import json_value
 from statebox.tasks.variables import expanded
@@ -36,6 +37,15 @@ class ServerSettings(Struct, frozen=True, kw_only=True):
         database = {self.database_variable: address}
         known = ChainMap(database, os.environ)
         return database | {name: expanded(node, str(node.value), known) for name, node in self.env.items()}
+
+    def secrets(self, address: str) -> list[str]:
+        """What the server is given and may quote when it fails. Short values are more often plain words."""
+        written = " ".join(str(node.value) for node in self.env.values())
+        taken = {name: os.environ.get(name, "") for name in re.findall(r"\$\{?(\w+)", written)}
+        named = [value for name, value in (taken | self.variables(address)).items() if is_secret_name(name)]
+        return named + [
+            value for value in (*taken.values(), *secrets_in(address)) if len(value) >= SHORTEST_SECRET
+        ]
 
 
 def read_settings(node: Node) -> ServerSettings:

@@ -41,7 +41,8 @@ class ServerTool:
             text, status = error.message, "error" if error.code == INVALID_PARAMS else "crash"
         except (ValueError, RuntimeError) as error:
             text, status = f"{type(error).__name__}: {error}", "crash"
-        return answer_of(store.without_address(text), status, store.changes(number, arguments))  # type: ignore[arg-type]
+        text = store.without_secrets(text, is_failure=status != "ok")
+        return answer_of(text, status, store.changes(number, arguments))  # type: ignore[arg-type]
 
 
 def text_of(result: CallToolResult) -> str:
