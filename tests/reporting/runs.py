@@ -2,10 +2,10 @@
 
 import json
 
+from click.testing import CliRunner
 from msgspec.structs import replace
-from typer.testing import CliRunner
 
-from statebox.cli.reports import commands
+from statebox.cli.commands import statebox as commands
 from statebox.episode.trial import Trial
 from statebox.grading.trace import CallRecord
 from statebox.grading.verdict import Finding

@@ -1,3 +1,6 @@
+import shutil
+import subprocess
+import sys
 from xml.etree import ElementTree
 
 import pytest
@@ -43,6 +46,7 @@ def test_requirements(path, requirement, exit_code):
         ("dependble>=1", "Did you mean 'dependable'"),
         ("pass^2>=80", "0.8 or 80%"),
         ("dependable>=0.8", "counts tasks"),
+        ("dependable>=1.0", "counts tasks"),
         ("cost<5%", "dollars"),
         ("pass^3>=0.5", "only 2 repeats"),
         ("cost<5", "unknown"),
@@ -72,8 +76,25 @@ def test_a_stopped_run_can_be_held_to_what_it_knows(path):
 
 def test_a_baseline(tmp_path):
     good, bad, cut = (run_of(tmp_path / c, {"a": c * 10, "b": c * 10}) for c in "PFE")
-    pairs = [(good, good), (good, bad), (bad, good), (good, cut)]
+    same = shutil.copy(good, tmp_path / "same")
+    pairs = [(good, same), (good, bad), (bad, good), (good, cut)]
     assert [command("report", run, "--baseline", old).exit_code for run, old in pairs] == [0, 0, 1, 3]
+    with pytest.raises(statebox.InputError, match="the run itself"):
+        statebox.report(good, baseline=tmp_path / "." / "P")
+
+
+@pytest.mark.parametrize(("old", "new", "stop_early"), [("P", "F", False), ("P" * 20, "F" + "-" * 19, True)])
+def test_a_baseline_never_passes_a_fall_that_it_could_not_tell_from_chance(tmp_path, old, new, stop_early):
+    def checked(tasks, fallen):
+        outcomes = {f"t{n}": old for n in range(tasks)}
+        baseline = run_of(tmp_path / f"old-{tasks}-{fallen}", outcomes)
+        outcomes |= {f"t{n}": new for n in range(fallen)}
+        run = run_of(tmp_path / f"new-{tasks}-{fallen}", outcomes, stop_early=stop_early)
+        return statebox.report(run, baseline=baseline).exit_code
+
+    assert (checked(4, 0), checked(6, 1), checked(6, 6)) == (0, 0, 1)
+    with pytest.raises(statebox.InputError, match="more repeats or tasks"):
+        checked(4, 4)
 
 
 def test_junit_has_a_case_for_each_task_and_requirement(path):
@@ -113,3 +134,25 @@ def test_a_report_never_overwrites_a_run(path, option):
     with pytest.raises(statebox.InputError, match="Cannot write"):
         statebox.report(path, **{option: path.parent})
     assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize("option", ["--html", "--junit", "--markdown"])
+def test_a_full_disk_leaves_the_older_file(path, option):
+    older = run_of(path, {"a": "PF"}).with_name("older")
+    older.write_text("yesterday's")
+    limit = "import resource, runpy; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))"
+    program = [sys.executable, "-B", "-c", f"{limit}; runpy.run_module('statebox', run_name='__main__')"]
+    done = subprocess.run(
+        [*program, "report", path, option, older], capture_output=True, text=True, check=False
+    )
+    assert (done.returncode, done.stderr) == (2, f"error: Cannot write {older}: File too large.\n")
+    assert older.read_text() == "yesterday's"
+    assert set(path.parent.iterdir()) == {path, older}
+
+
+def test_a_new_report_keeps_the_link_and_rights_of_the_older_one(path):
+    older, link = path.with_name("older"), path.with_name("link")
+    older.touch(0o600)
+    link.symlink_to(older)
+    statebox.report(run_of(path, {"a": "P"}), markdown=link)
+    assert (older.stat().st_mode & 0o777, "Dependable" in older.read_text()) == (0o600, True)

@@ -1,3 +1,5 @@
+from collections import Counter
+
 import pytest
 
 import statebox
@@ -101,6 +103,25 @@ def test_duplicate_writes_after_a_lost_reply(path, second, arguments, findings, 
     writes = [(w.tool, w.tables, w.first, w.again) for w in found.faults.duplicate_writes]
     assert writes == [("refund", ["refunds"], 1, 2)] * duplicates
     assert f"{duplicates} duplicate write" in str(found)
+
+
+def test_duplicate_writes_in_a_real_run_are_the_rows_made_twice(path):
+    def retrying(turn):
+        for name, arguments in [
+            ("open_ticket", {"order_id": "B-20", "summary": "Stuck"}),
+            ("set_ticket_status", {"ticket_id": 1, "status": "hold"}),
+        ]:
+            any(not turn.call(name, arguments).is_error for _ in range(4))
+
+    statebox.run(
+        SHOP, agent=retrying, tasks=["stuck-parcel"], out=path, faults=0.4, fault_kinds=["lost_reply"]
+    )
+    found = statebox.report(path)
+    writes = Counter((write.tool, write.repeat) for write in found.faults.duplicate_writes)
+    journals = {repeat: statebox.show(path, "stuck-parcel", repeat).journal for repeat in range(1, 21)}
+    twice = Counter(("open_ticket", n) for n, rows in journals.items() for row in rows if row.key != (1,))
+    assert writes == twice
+    assert len(writes) == found.failed > 0
 
 
 def test_real_faults_show_as_a_drop_against_a_clean_run(tmp_path):

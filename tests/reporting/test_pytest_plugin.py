@@ -57,6 +57,13 @@ def test_a_run_that_cannot_start_is_an_error_and_no_failure(tmp_path):
     assert "slopy" in done.stdout
 
 
+def test_a_built_in_world_goes_by_its_name(tmp_path):
+    done = pytest_in(
+        tmp_path, "--statebox-args", "--agent reference -n 1", "-k", "cancel_order", suite="retail"
+    )
+    assert "6 passed" in done.stdout
+
+
 def test_a_path_that_is_no_suite_is_named(tmp_path):
     done = pytest_in(tmp_path, suite="nowhere")
     assert done.returncode == 2

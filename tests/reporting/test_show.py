@@ -1,11 +1,13 @@
 import json
+import shlex
 
 import pytest
 
 import statebox
 from statebox.grading.verdict import Finding
 from statebox.models.chat import Message, ToolCall
-from tests.reporting.runs import command, hostile_run, run_of, trial, write
+from statebox.state.change import Change
+from tests.reporting.runs import WRONG_AMOUNT, command, hostile_run, run_of, trial, write
 
 
 def test_the_first_failure_is_shown_beside_its_changes(path):
@@ -16,7 +18,12 @@ def test_the_first_failure_is_shown_beside_its_changes(path):
     assert any(
         'refund {"amount_cents": 9900}' in line and "insert refunds[1]" in line for line in text.splitlines()
     )
-    for part in ("!! wrong value", "expected  1200", "actual    9900"):
+    for part in (
+        "insert refunds[1]  !! wrong value",
+        "! amount_cents: 9900",
+        "expected  1200",
+        "actual    9900",
+    ):
         assert part in text
 
 
@@ -75,6 +82,24 @@ def test_prompts_and_long_texts_wait_for_full(path):
     for part in ("Follow the refund policy.", "last-word"):
         assert part not in command("show", path).stdout
         assert part in command("show", path, "--full").stdout
+
+
+def test_a_flood_of_rows_and_findings_waits_for_full_but_the_wrong_row_does_not(path):
+    journal = [Change("refunds", (n,), None, {"id": n}, 2) for n in range(100, 0, -1)]
+    findings = (WRONG_AMOUNT, *[Finding("missing", "No ticket.", "tickets")] * 99)
+    text = str(statebox.show(write(path, [trial(verdict="fail", journal=journal, findings=findings)])))
+    for part in ("insert refunds[1]  !! wrong value", "and 80 more rows", "and 80 more findings"):
+        assert part in text
+    assert command("show", path, "--full").stdout.count("No ticket.") == 99
+
+
+@pytest.mark.parametrize("task", ["-x", "it's $HOME", "7"])
+def test_the_command_that_a_report_gives_works(path, task):
+    text = " ".join(str(statebox.report(run_of(path, {"other": "PP", task: "PF"}))).split())
+    arguments = shlex.split(text.partition("See it: statebox show")[2].partition("Silent")[0])
+    # A long path is folded over lines.
+    tail = arguments[-3:] if "--" in arguments else arguments[-2:]
+    assert command("show", path, *tail).stdout.startswith(f"{task}, repeat 2: FAIL")
 
 
 def test_json_has_every_field_even_where_empty(path):

@@ -1,7 +1,6 @@
 """Runs side by side, paired by task."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
@@ -11,10 +10,12 @@ from statebox.errors import InputError
 from statebox.reporting import estimates, words
 from statebox.reporting.estimates import Interval, Pair, Tally
 from statebox.reporting.refinement import Refined, refined_of
-from statebox.reporting.results import Participant, Results, RunPath, open_run
+from statebox.reporting.results import Participant, Results
 from statebox.reporting.scores import Scores, scores_of
 from statebox.reporting.spending import spending_of
 from statebox.runs.file import RunFile
+
+_UNSTEADY_SEED = " If nothing was edited, look for starting rows that take the time or a random value."
 
 
 class Entrant(Scores, frozen=True, kw_only=True):
@@ -48,7 +49,10 @@ class Difference(Struct, frozen=True, kw_only=True):
     verdict: str
     """`better`, `worse`, `unclear` or `incomplete`, for tasks like these."""
     regression: bool | None = None
-    """Whether these very tasks got worse by more than chance explains."""
+    """Whether these very tasks got worse by more than chance explains.
+
+    None where passes fell, but among so few trials that chance would explain even the loss of them all.
+    """
     pass_rate: Shift | None = None
     pass_all: Shift | None = None
     collapsed: list[str] | None = None
@@ -77,20 +81,18 @@ class Comparison(Struct, frozen=True, kw_only=True):
         return as_text(comparison_summary(self))
 
 
-@contextmanager
-def reading_together(paths: Sequence[RunPath], shared: bool) -> Iterator[list[Results]]:
+def on_common_tasks(runs: Sequence[Results], shared: bool) -> list[Results]:
     """The runs, on the tasks that all have. Runs on different suites are refused unless `shared`."""
-    with ExitStack() as stack:
-        files = [stack.enter_context(open_run(path)) for path in paths]
-        common = set.intersection(*({task.id for task in file.info.tasks} for file in files))
-        if not common:
-            raise InputError(f"{' and '.join(map(str, paths))} have no task in common.")
-        if not shared and (mismatch := next(_mismatches(files), None)):
-            raise InputError(
-                f"These runs are on different suites. {mismatch} "
-                f"To compare the {words.count(len(common), 'task id')} in common, add --shared."
-            )
-        yield [Results(file, common) for file in files]
+    files = [results.file for results in runs]
+    common = set.intersection(*(set(results.by_task) for results in runs))
+    if not common:
+        raise InputError(f"{' and '.join(str(file.path) for file in files)} have no task in common.")
+    if not shared and (mismatches := " ".join(_mismatches(files))):
+        raise InputError(
+            f"These runs are on different suites. {mismatches} "
+            f"To compare the {words.count(len(common), 'task id')} in common, add --shared."
+        )
+    return [Results(results.file, results.trials, common) for results in runs]
 
 
 def comparison_of(runs: Sequence[Results]) -> Comparison:
@@ -127,7 +129,8 @@ def _mismatches(files: Sequence[RunFile]) -> Iterator[str]:
             changed = [a.id for a, b in both if len({getattr(a, field), getattr(b, field)} - {None}) > 1]
             if changed:
                 number = words.count(len(changed), "task")
-                yield f"{between} differ in the {what} of {number}, such as {changed[0]!r}."
+                hint = _UNSTEADY_SEED if field == "setup_hash" and len(changed) == len(both) else ""
+                yield f"{between} differ in the {what} of {number}, such as {changed[0]!r}.{hint}"
         if first.info.suite != file.info.suite and not all(a.setup_hash and b.setup_hash for a, b in both):
             yield f"{between} name the suites {first.info.suite!r} and {file.info.suite!r}."
 
@@ -206,20 +209,29 @@ def _difference(old: Results, new: Results, baseline: str, candidate: str, k: in
         tested = {task: (first_old[task], first_new[task]) for task in pairs}
     shift = Shift(*estimates.rate_difference(list(tested.values())))
     verdict = "worse" if shift.interval[1] < 0 else "better" if shift.interval[0] > 0 else "unclear"
-    collapsed = estimates.collapsed(tested)
+    regression: bool | None = _regressed(tested)
+    at_worst = {task: (a, Tally(0, b.trials)) for task, (a, b) in tested.items()}
+    if shift.difference < 0 and not regression and not _regressed(at_worst):
+        regression = None
     return Difference(
         baseline=baseline,
         candidate=candidate,
         verdict=verdict,
-        regression=verdict == "worse" or bool(collapsed) or estimates.fell_overall(list(tested.values())),
+        regression=regression,
         pass_rate=None if stopped else shift,
         pass_all=shift if stopped or k == 1 else _reliability_shift(pairs, k),
-        collapsed=collapsed,
+        collapsed=estimates.collapsed(tested),
         became_dependable=[task for task, (a, b) in pairs.items() if b.perfect and not a.perfect],
         stopped_being_dependable=[task for task, (a, b) in pairs.items() if a.perfect and not b.perfect],
         coverage_gained=None if stopped else [t for t, (a, b) in pairs.items() if b.passed and not a.passed],
         coverage_lost=None if stopped else [t for t, (a, b) in pairs.items() if a.passed and not b.passed],
     )
+
+
+def _regressed(pairs: Mapping[str, Pair]) -> bool:
+    tasks = list(pairs.values())
+    _, (_, high) = estimates.rate_difference(tasks)
+    return high < 0 or estimates.fell_overall(tasks) or bool(estimates.collapsed(pairs))
 
 
 def _passed_first(results: Results, k: int) -> dict[str, Tally]:

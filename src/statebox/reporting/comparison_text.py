@@ -5,8 +5,12 @@ from collections.abc import Iterator
 from statebox.reporting.comparison import Comparison, Difference, Shift
 from statebox.reporting.layout import SCREEN_ROWS, Line, Section, Table
 from statebox.reporting.refinement import refined_lines
-from statebox.reporting.words import ABSENT, count, dollars, estimate
+from statebox.reporting.words import ABSENT, command, count, dollars, estimate
 
+TOO_FEW = (
+    "Passes fell, but these runs are so small that chance would explain even the loss of them all. "
+    "Play more repeats or tasks, without --stop-early."
+)
 _VERDICTS = {
     "better": Line("Better.", "good"),
     "worse": Line("Worse: a regression.", "bad"),
@@ -17,7 +21,13 @@ _VERDICTS = {
 
 def comparison_summary(comparison: Comparison, rows: int | None = SCREEN_ROWS) -> list[Section]:
     title = f"{comparison.suite}: {count(len(comparison.runs), 'run')} on {count(comparison.tasks, 'task')}"
-    return [Section("", [Line(title, "strong")]), leaderboard(comparison), *differences(comparison, rows)]
+    sections = [Section("", [Line(title, "strong")]), leaderboard(comparison), *differences(comparison, rows)]
+    if worse := [
+        run for run, d in zip(comparison.runs[1:], comparison.differences, strict=True) if d.regression
+    ]:
+        check = command("report", worse[0].run, "--baseline", comparison.runs[0].run)
+        sections.append(Section("", [Line(f"To fail a CI job on a regression: {check}", "quiet")]))
+    return sections
 
 
 def leaderboard(comparison: Comparison) -> Section:
@@ -38,7 +48,8 @@ def leaderboard(comparison: Comparison) -> Section:
         for run in runs
     ]
     table = Table(header, rows, "rlrrrrr")
-    parts: list[Line | Table] = [table if priced else table.without_last(2)]
+    table = table.without("pass@1") if k == 1 else table
+    parts: list[Line | Table] = [table if priced else table.without("per success", "per dependable")]
     if priced:
         frontier = sorted((run for run in runs if run.on_frontier), key=lambda run: run.cost_per_trial or 0)
         steps = ", ".join(f"{run.name} at {dollars(run.cost_per_trial)}" for run in frontier)
@@ -65,11 +76,15 @@ def verdict_line(difference: Difference) -> Line:
         where = "some tasks" if difference.collapsed else "these tasks"
         overall = "better" if difference.verdict == "better" else "not clearly worse"
         return Line(f"A regression on {where}, though {overall} on tasks like them in general.", "bad")
+    if difference.regression is None and difference.verdict != "incomplete":
+        return Line(TOO_FEW, "warn")
     return _VERDICTS[difference.verdict]
 
 
 def shift_text(difference: Difference, k: int) -> str:
     shifts = {"pass@1": difference.pass_rate, f"pass^{k}": difference.pass_all}
+    if k == 1 and difference.pass_rate:
+        del shifts["pass^1"]
     return "; ".join(f"{name} {_points(shift)}" for name, shift in shifts.items() if shift)
 
 

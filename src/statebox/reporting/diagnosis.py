@@ -32,7 +32,7 @@ def why_it_fails(report: Report, limit: int | None) -> Iterator[Line | Table]:
     yield from more(len(failures.causes) - len(rows))
     first = failures.causes[0].example
     yield Line(f"Fix first: {words.clip(first.message, _MESSAGE_LENGTH)}", "bad")
-    yield Line(f"See it: {words.command('show', report.run, first.task, first.repeat)}", "quiet")
+    yield Line(f"See it: {words.show_command(report.run, first.task, first.repeat)}", "quiet")
     if failures.silent.trials:
         share = "" if failures.silent.share is None else f" ({percent(failures.silent.share, 0)})"
         kinds = _shares(failures.silent_kinds)
@@ -91,10 +91,13 @@ def conduct(report: Report, limit: int | None) -> Iterator[Line]:
     if crashes := report.tool_crashes:
         tools = words.counts(dict(islice(crashes.items(), limit)))
         yield Line(f"{count(sum(crashes.values()), 'tool crash')}: {tools}.", "warn")
-    errors = list(islice(report.error_messages.items(), limit))
-    for message, times in errors:
+
+
+def errors(report: Report, limit: int | None) -> Iterator[Line]:
+    shown = list(islice(report.error_messages.items(), limit))
+    for message, times in shown:
         yield Line(f"{count(times, 'error')}: {words.clip(message, _MESSAGE_LENGTH)}", "warn")
-    yield from more(len(report.error_messages) - len(errors))
+    yield from more(len(report.error_messages) - len(shown))
 
 
 def task_problem(results: Results, task: str) -> str:
@@ -112,7 +115,7 @@ def task_problem(results: Results, task: str) -> str:
         f"{count(len(repeats), 'trial')}, first in repeat {repeats[0]}: {why}" for why, repeats in commonest
     ]
     if trials:
-        lines.append(f"See it: {words.command('show', results.file.path, task)}")
+        lines.append(f"See it: {words.show_command(results.file.path, task)}")
     return "\n".join(lines)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import cache
 from itertools import accumulate
-from math import comb, fsum, sqrt
+from math import exp, fsum, lgamma, sqrt
 from operator import mul
 from statistics import NormalDist, fmean, variance
 from typing import NamedTuple
@@ -106,8 +106,14 @@ def _shuffled(a: Tally, b: Tally) -> tuple[float, float]:
 
 def _fisher(a: Tally, b: Tally) -> float:
     passed = a.passed + b.passed
-    as_low = sum(comb(b.trials, i) * comb(a.trials, passed - i) for i in range(b.passed + 1))
-    return as_low / comb(a.trials + b.trials, passed)
+    every = _log_comb(a.trials + b.trials, passed)
+    as_low = range(max(passed - a.trials, 0), b.passed + 1)
+    return fsum(exp(_log_comb(b.trials, i) + _log_comb(a.trials, passed - i) - every) for i in as_low)
+
+
+def _log_comb(n: int, k: int) -> float:
+    """Exact integers would take minutes at many thousands of repeats."""
+    return lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1)
 
 
 @cache

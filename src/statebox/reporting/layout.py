@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterable, Sequence
+from itertools import compress
 from typing import Literal
 
 from msgspec import Struct
@@ -30,8 +31,10 @@ class Table(Struct, frozen=True):
     align: str
     """A letter for each column: l or r."""
 
-    def without_last(self, columns: int) -> "Table":
-        return Table(self.header[:-columns], [row[:-columns] for row in self.rows], self.align[:-columns])
+    def without(self, *columns: str) -> "Table":
+        kept = [name not in columns for name in self.header]
+        header, *rows = (list(compress(row, kept)) for row in (self.header, *self.rows))
+        return Table(header, rows, "".join(compress(self.align, kept)))
 
 
 class Section(Struct, frozen=True):

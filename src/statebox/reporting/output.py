@@ -8,6 +8,7 @@ from statebox.errors import InputError
 from statebox.reporting.layout import Line, Section, Table, one_line
 from statebox.reporting.results import RunPath
 from statebox.runs.access import is_database
+from statebox.saving import replacing
 
 # Inline markup and maths, the start of a list, and what GitHub would turn into a link.
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~#$]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|:(?=//)|(?<=www)\.|(?<=\d)[.)](?= )")
@@ -15,12 +16,12 @@ _MENTION = re.compile(r"(?<!\w)@|@(?=\S+\.\w)")
 
 
 def write(path: RunPath, pieces: Iterable[str]) -> None:
+    """On any failure, an older file at `path` stays as it was."""
     target = Path(path).expanduser()
     try:
         if is_database(target):
             raise InputError(f"{path} is a run or a database. Name another file for the report.")
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with target.open("w", encoding="utf-8", newline="\n") as file:
+        with replacing(target) as draft, draft.open("w", encoding="utf-8", newline="\n") as file:
             file.writelines(pieces)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from None

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
+from contextlib import chdir
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any, NamedTuple
@@ -29,9 +30,9 @@ class _Outcome(NamedTuple):
 
 class SuiteTests(pytest.Collector):
     def collect(self) -> Iterator[pytest.Item]:
-        self._suite = self.config.invocation_params.dir / Path(self.name).expanduser()
         try:
-            suite = load_suite(self._suite)
+            with chdir(self.config.invocation_params.dir):
+                suite = load_suite(self.name)
         except StateboxError as error:
             raise self.CollectError(printable(str(error))) from None
         wait_for(suite.close())
@@ -57,15 +58,17 @@ class SuiteTests(pytest.Collector):
         options = self.config.getoption("statebox_args")
         selection = [f"--task={task}" for task in tasks] if len(tasks) < self._size else []
         done = subprocess.run(
-            [sys.executable, "-m", "statebox", "run", self._suite, *options, *selection, "--out", path],
+            [sys.executable, "-m", "statebox", "run", self.name, *options, *selection, "--out", path],
             cwd=self.config.invocation_params.dir,
             capture_output=True,
             text=True,
             errors="replace",
             check=False,
         )
-        outcomes = dict.fromkeys(tasks, _Outcome(None, done.stderr.strip() or "The run left this task out."))
-        if done.returncode in (0, 3) and path.exists():
+        played = done.returncode in (0, 3) and path.exists()
+        left_out = "The run left this task out. Choose tasks with -k, not in --statebox-args."
+        outcomes = dict.fromkeys(tasks, _Outcome(None, left_out if played else done.stderr.strip()))
+        if played:
             with reading(path) as results:
                 outcomes |= {task: self._judged(results, task) for task in results.by_task}
         self._outcomes |= outcomes
@@ -82,7 +85,7 @@ class SuiteTests(pytest.Collector):
         can_pass = (result.passed + undecided) / planned >= needed
         passed = None if can_pass and undecided else can_pass
         players = words.cast(results.players)
-        return _Outcome(passed, f"{players}\n{task_problem(results, task)}", players)
+        return _Outcome(passed, f"{task_problem(results, task)}\nPlayed by: {players}", players)
 
 
 class TaskTest(pytest.Item):

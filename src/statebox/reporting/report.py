@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from statebox.errors import InputError
-from statebox.reporting.comparison import comparison_of, reading_together
+from statebox.reporting.comparison import Comparison, comparison_of, on_common_tasks
 from statebox.reporting.figures import Report, report_of
 from statebox.reporting.output import as_markdown, write
 from statebox.reporting.requirements import Requirement, no_regression
@@ -15,7 +15,7 @@ from statebox.reporting.summary import summary
 
 
 def report(
-    path: RunPath,
+    run: RunPath,
     *,
     require: str | Sequence[str] = (),
     baseline: RunPath | None = None,
@@ -33,18 +33,26 @@ def report(
     requirements = [Requirement(text) for text in ([require] if isinstance(require, str) else require)]
     if shared and baseline is None:
         raise InputError("--shared needs a --baseline to share tasks with.")
-    outputs = [Path(output).resolve() for output in (html, junit, markdown) if output is not None]
+    outputs = [
+        Path(output).expanduser().resolve() for output in (html, junit, markdown) if output is not None
+    ]
     if len(set(outputs)) < len(outputs):
         raise InputError("--html, --junit and --markdown each need a file of their own.")
-    with reading(path) as results:
+    with reading(run) as results:
         found = report_of(results)
         found = replace(found, checks=[requirement.check(found) for requirement in requirements])
         if baseline is not None:
-            with reading_together([baseline, path], shared) as runs:
-                comparison = comparison_of(runs)
+            comparison = _against(baseline, results, shared)
             found = replace(found, comparison=comparison, checks=[*found.checks, no_regression(comparison)])
         _write_files(found, results, html, junit, markdown)
         return found
+
+
+def _against(baseline: RunPath, results: Results, shared: bool) -> Comparison:
+    with reading(baseline) as earlier:
+        if earlier.file.path.samefile(results.file.path):
+            raise InputError(f"{baseline} is the run itself. Give --baseline the earlier run's own file.")
+        return comparison_of(on_common_tasks([earlier, results], shared))
 
 
 def _write_files(

@@ -7,7 +7,7 @@ from math import isclose
 from statebox.errors import InputError, did_you_mean
 from statebox.reporting import words
 from statebox.reporting.comparison import Comparison
-from statebox.reporting.comparison_text import shift_text
+from statebox.reporting.comparison_text import TOO_FEW, shift_text
 from statebox.reporting.figures import Check, Report
 from statebox.reporting.scores import Scores
 
@@ -37,8 +37,8 @@ class Requirement:
             raise self._refusal("A cost is in dollars, not percent.")
         if self.is_share and self.limit > 1:
             raise self._refusal("That figure runs from 0 to 1: write 0.8 or 80%.")
-        if self.figure in _COUNTS and not percent and not self.limit.is_integer():
-            raise self._refusal("That figure counts tasks. For a share of them, write 80%.")
+        if self.figure in _COUNTS and not percent and "." in number:
+            raise self._refusal("That figure counts tasks. For a share of them, write 80% or 100%.")
 
     def check(self, report: Report) -> Check:
         """Raises InputError where a complete run does not have the figure."""
@@ -76,6 +76,9 @@ class Requirement:
 def no_regression(comparison: Comparison) -> Check:
     (difference,) = comparison.differences
     requirement = f"no regression against {comparison.runs[0].run}"
-    if difference.regression is None:
+    if difference.verdict == "incomplete":
         return Check(requirement, None, _INCOMPLETE if comparison.runs[0].complete else "it is incomplete")
-    return Check(requirement, not difference.regression, shift_text(difference, comparison.k))
+    shifts = shift_text(difference, comparison.k)
+    if difference.regression is None:
+        raise InputError(f"Cannot check for {requirement}: {shifts}. {TOO_FEW}")
+    return Check(requirement, not difference.regression, shifts)

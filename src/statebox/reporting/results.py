@@ -2,7 +2,7 @@
 
 import gc
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
@@ -36,7 +36,10 @@ class Progress(Struct, frozen=True, kw_only=True):
 
 
 class Results:
-    def __init__(self, file: RunFile, only: Collection[str] | None = None) -> None:
+    def __init__(
+        self, file: RunFile, trials: Iterable[Trial] | None = None, only: Collection[str] | None = None
+    ) -> None:
+        """`trials` are the file's, if they have been read already."""
         self.file = file
         self.info = file.info
         self.tasks = [task for task in self.info.tasks if only is None or task.id in only]
@@ -47,7 +50,9 @@ class Results:
         }
         self.by_task: dict[str, list[Trial]] = {task.id: [] for task in self.tasks}
         with _collector_paused():
-            self.trials = [trial for trial in file.summaries() if trial.task in self.by_task]
+            self.trials = [
+                t for t in (file.summaries() if trials is None else trials) if t.task in self.by_task
+            ]
         for trial in self.trials:
             self.by_task[trial.task].append(trial)
         self.imported = self.info.imported_from is not None

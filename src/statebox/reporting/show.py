@@ -32,16 +32,16 @@ class ShownTrial(Trial, frozen=True, kw_only=True, omit_defaults=False):
 
 
 def show(
-    path: RunPath, task: str | None = None, repeat: int | None = None, *, disputed: bool = False
+    run: RunPath, task: str | None = None, repeat: int | None = None, *, disputed: bool = False
 ) -> ShownTrial:
     """One trial of a run. Whatever is not given is chosen: the first failure, else error, else pass.
 
     `task` is an id, or a part of one that no other has. With `disputed`, the choice is among trials where
     the benchmark's verdict differs from ours.
     """
-    with reading(path) as results:
+    with reading(run) as results:
         trials = results.trials if task is None else results.by_task[_task_id(results, task)]
-        where = f"{path}" if task is None else f"Task {task!r} in {path}"
+        where = f"{run}" if task is None else f"Task {task!r} in {run}"
         if not trials:
             raise InputError(f"{where} has no trials yet.")
         if repeat is not None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from statebox.reporting import words
 from statebox.reporting.comparison_text import differences
-from statebox.reporting.diagnosis import conduct, faults, weakest_tasks, why_it_fails
+from statebox.reporting.diagnosis import conduct, errors, faults, weakest_tasks, why_it_fails
 from statebox.reporting.estimates import proven_rate
 from statebox.reporting.figures import Group, Report
 from statebox.reporting.gate import gate_section
@@ -33,13 +33,16 @@ def summary(report: Report, rows: int | None = SCREEN_ROWS) -> list[Section]:
 
 
 def details(report: Report, rows: int | None) -> list[Section]:
+    # Tags are many, and the top of their list is there to point at trouble.
+    tags = {name: g for name, g in report.by_tag.items() if rows is None or g.dependable != g.tasks}
     groups = [
         Section("By domain", list(_groups(report, report.by_domain, rows and 2 * rows))),
-        Section("By tag", list(_groups(report, report.by_tag, rows))),
+        Section("By tag", list(_groups(report, tags, rows))),
     ]
     # A screen has room for the weakest groups or the weakest tasks, not for both.
     crowded = rows is not None and any(group.parts for group in groups)
     sections = [
+        Section("Errors, not counted against the agent", list(errors(report, rows))),
         Section("Why it fails", list(why_it_fails(report, rows))),
         Section("The benchmark's own verdict", list(_official(report))),
         Section("Injected faults", list(faults(report, rows))),
@@ -77,7 +80,7 @@ def progress(report: Report) -> str:
 
 def answer(report: Report) -> Iterator[Line]:
     if report.dependable is None:
-        remedy = "" if report.imported_from else " Repeat the `statebox run` command to finish it."
+        remedy = "" if report.imported_from else " If it has stopped, repeat its `statebox run` command."
         yield Line(f"INCOMPLETE: this run has no score, since some trials have no verdict.{remedy}", "warn")
         return
     text = f"Dependable: {report.dependable:,} of {count(report.tasks, 'task')} passed every time."
@@ -123,7 +126,8 @@ def _curve_rows(scores: Scores, steps: list[int], prefix: str) -> Iterator[list[
         ("pass^k", " all k", scores.pass_all, scores.pass_all_interval),
         ("pass@k", " any of k", scores.pass_at, scores.pass_at_interval),
     ):
-        if values:
+        # At one repeat the two are the same figure.
+        if values and (name == "pass^k" or steps != [1]):
             title = prefix + name if prefix else f"{name},{meaning}"
             yield [title, *(estimate(values, intervals, k) for k in steps)]
 
@@ -174,7 +178,8 @@ def _groups(report: Report, groups: Mapping[str, Group], limit: int | None) -> I
         for name, group in ranked[:limit]
     ]
     table = Table(["", "dependable", "pass@1", f"pass^{last}", "per success"], rows, "lrrrr")
-    yield table if report.cost else table.without_last(1)
+    table = table.without("pass@1") if last == 1 else table
+    yield table if report.cost else table.without("per success")
     yield from more(len(ranked) - len(rows))
 
 

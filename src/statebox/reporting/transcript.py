@@ -7,9 +7,14 @@ from msgspec import Struct
 
 from statebox.episode.trial import Trial
 from statebox.grading.trace import CallRecord
+from statebox.grading.verdict import Finding
 from statebox.models.chat import ToolCall
+from statebox.reporting.words import spaced
 from statebox.runs.conversation import answered_calls
 from statebox.state.change import Change
+
+Blame = dict[str | None, Finding]
+"""A row's findings by column. One on the whole row is under None."""
 
 
 class Speech(Struct, frozen=True):
@@ -24,12 +29,29 @@ class Exchange(Struct, frozen=True):
     call: ToolCall
     result: str | None
     changes: list[Change]
+    findings: list[Finding]
+    """Those that blame this call."""
+
+    @property
+    def guilt(self) -> list[str]:
+        return list(dict.fromkeys(spaced(finding.kind) for finding in self.findings))
+
+    def rows(self, limit: int) -> list[tuple[Change, Blame]]:
+        """Up to `limit` changes, each with its faults. Where some are left out, the faulty ones lead."""
+        blame: defaultdict[tuple[str | None, str], Blame] = defaultdict(dict)
+        for finding in self.findings:
+            blame[finding.table, repr(finding.key)][finding.column] = finding
+        rows = [(change, blame[change.table, repr(change.key)]) for change in self.changes]
+        return rows if len(rows) <= limit else sorted(rows, key=lambda row: not row[1])[:limit]
 
 
 def entries_of(trial: Trial) -> list[Speech | Exchange]:
     changes: defaultdict[int, list[Change]] = defaultdict(list)
     for change in trial.journal or ():
         changes[change.call].append(change)
+    findings: defaultdict[int | None, list[Finding]] = defaultdict(list)
+    for finding in trial.findings:
+        findings[finding.call].append(finding)
     # Results from a saved history come first and have no record.
     number = min(len(trial.calls) - sum(message.role == "tool" for message in trial.messages), 0)
     answered = [call for call, _ in answered_calls(trial.messages)]
@@ -40,12 +62,13 @@ def entries_of(trial: Trial) -> list[Speech | Exchange]:
             number += 1
             call = next(upcoming)
             record = trial.calls[number - 1] if number > 0 else CallRecord(call.name)
-            entries.append(Exchange(max(number, 0) or None, record, call, message.content, changes[number]))
+            shown = number if number > 0 else None
+            entries.append(Exchange(shown, record, call, message.content, changes[number], findings[number]))
             continue
         if message.content.strip():
             entries.append(Speech("agent" if message.role == "assistant" else message.role, message.content))
         entries += [
-            Exchange(None, CallRecord(c.name), c, None, []) for c in message.calls if id(c) not in ran
+            Exchange(None, CallRecord(c.name), c, None, [], []) for c in message.calls if id(c) not in ran
         ]
     return entries
 

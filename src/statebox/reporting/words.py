@@ -100,6 +100,10 @@ def command(*arguments: object) -> str:
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
+def show_command(run: object, task: str, *repeat: int) -> str:
+    return command("show", run, *(["--"] if task.startswith("-") else []), task, *repeat)
+
+
 def as_json(data: object) -> str:
     """Standard JSON in ASCII, which no terminal or code page can misread."""
     return json.dumps(msgspec.json.decode(msgspec.json.encode(data)), indent=2)

@@ -13,7 +13,7 @@ from statebox.grading.verdict import Finding
 from statebox.reporting import words
 from statebox.reporting.results import Results, error_of, standing
 from statebox.reporting.show import disagreement
-from statebox.reporting.transcript import Exchange, Speech, action_of, cells_of, entries_of
+from statebox.reporting.transcript import Blame, Exchange, Speech, action_of, cells_of, entries_of
 from statebox.runs.rows import has_error
 from statebox.state.change import Change
 from statebox.terminal import printable
@@ -22,6 +22,7 @@ Address = tuple[int, str, int]
 """A run's position, a task and a repeat."""
 TEXT_LENGTH = 4000
 ROWS_PER_CALL = 50
+FINDINGS = 50
 _BATCH = 20
 
 
@@ -66,16 +67,18 @@ def _view(trial: Trial) -> dict[str, Any]:
     notices = [f"Error, not counted against the agent: {error_of(trial)}"] if has_error(trial) else []
     notices += filter(None, [disagreement(trial)])
     notices += [f"The simulated user spoilt this trial: it {words.FLAGS[flag]}." for flag in trial.flags]
+    if len(trial.findings) > FINDINGS:
+        notices.append(f"These are the first {FINDINGS} of {len(trial.findings):,} findings.")
     if not trial.journal:
         facts.append("no journal" if trial.journal is None else "no row changed")
     return {
         "facts": facts,
         "notices": [_text(notice) for notice in notices],
-        "findings": [_finding(finding) for finding in trial.findings],
+        "findings": [_finding(finding) for finding in trial.findings[:FINDINGS]],
         "entries": [
             {"speaker": entry.speaker, "text": _text(entry.text)}
             if isinstance(entry, Speech)
-            else _exchange(entry, trial.findings)
+            else _exchange(entry)
             for entry in entries_of(trial)
         ],
     }
@@ -88,12 +91,8 @@ def _finding(finding: Finding) -> dict[str, Any]:
     return view
 
 
-def _exchange(step: Exchange, findings: Sequence[Finding]) -> dict[str, Any]:
-    guilt = [finding for finding in findings if step.number and finding.call == step.number]
-    blamed = {(finding.table, repr(finding.key)) for finding in guilt}
-    changes = step.changes
-    if len(changes) > ROWS_PER_CALL:
-        changes = sorted(changes, key=lambda c: (c.table, repr(c.key)) not in blamed)[:ROWS_PER_CALL]
+def _exchange(step: Exchange) -> dict[str, Any]:
+    rows = step.rows(ROWS_PER_CALL)
     record = step.record
     labels = ["by the user"] if record.by_user else []
     labels += [record.status] if record.status != "ok" else []
@@ -104,21 +103,20 @@ def _exchange(step: Exchange, findings: Sequence[Finding]) -> dict[str, Any]:
         "arguments": _text(step.call.arguments),
         "result": "not run" if step.result is None else _text(step.result),
         "labels": labels,
-        "guilt": list(dict.fromkeys(words.spaced(finding.kind) for finding in guilt)),
-        "changes": [_change(change, guilt) for change in changes],
-        "moreChanges": len(step.changes) - len(changes),
+        "guilt": step.guilt,
+        "changes": [_change(*row) for row in rows],
+        "moreChanges": len(step.changes) - len(rows),
     }
 
 
-def _change(change: Change, guilt: Sequence[Finding]) -> dict[str, Any]:
-    here = {f.column: f for f in guilt if f.table == change.table and f.key == change.key}
+def _change(change: Change, blame: Blame) -> dict[str, Any]:
     action = action_of(change)
     cells = []
     for column, before, after in cells_of(change):
         cell: dict[str, Any] = {"column": column, "value": _value(before if action == "delete" else after)}
         if action == "update":
             cell["before"] = _value(before)
-        if finding := here.get(column):
+        if finding := blame.get(column):
             cell["wrong"] = True
             if words.compares_values(finding):
                 cell["expected"] = _value(finding.expected)
@@ -126,7 +124,7 @@ def _change(change: Change, guilt: Sequence[Finding]) -> dict[str, Any]:
     return {
         "action": action,
         "row": _text(words.row_name(change.table, change.key)),
-        "guilt": words.spaced(here[None].kind) if None in here else None,
+        "guilt": words.spaced(blame[None].kind) if None in blame else None,
         "cells": cells,
     }
 
