@@ -1,8 +1,8 @@
 """Run an agent many times on business tasks and grade what changed in the database."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
 
+TYPE_CHECKING = False  # Type checkers take it as true, and `typing` is slow to import.
 if TYPE_CHECKING:
     from statebox.authoring.demo import demo as demo
     from statebox.authoring.init import init as init
@@ -90,8 +90,13 @@ _HOMES = {
 }
 __all__ = list(_HOMES)
 
+if not TYPE_CHECKING:  # A type checker that saw it would accept any misspelt name.
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'statebox' has no attribute {name!r}")
-    return getattr(import_module(f"statebox.{_HOMES[name]}"), name)
+    def __getattr__(name):
+        if name not in _HOMES:
+            raise AttributeError(f"module 'statebox' has no attribute {name!r}")
+        return getattr(import_module(f"statebox.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,86 +1,95 @@
-"""Commands that write suites: init and record."""
+"""Commands that write suites: init, record, check and generate."""
 
 import io
 import shlex
 import sys
 from contextlib import closing
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-import typer
+import click
+from click import argument, option
 
-commands = typer.Typer()
+import statebox
+from statebox.cli import options
+from statebox.cli.options import path, repeatable
+from statebox.cli.output import answer, command, end, say, tell
 
 
-@commands.command()
-def init(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write the suite.")],
-    database: Annotated[
-        str | None,
-        typer.Option(metavar="FILE|URL", help="A SQLite file, .sql script or Postgres URL. It is only read."),
-    ] = None,
-) -> None:
-    """Make a working suite, from nothing or from your own database."""
-    from statebox.authoring.init import init
-
-    for path in init(folder, database):
-        print(path)
-    if "${PGPASSWORD}" in (folder.expanduser() / "world.yaml").read_text(encoding="utf-8"):
-        print("\nThe password is not in the suite. Put it in the variable PGPASSWORD.", file=sys.stderr)
+@command
+@argument("folder", type=path, help="Where to write the suite.")
+@option("--database", metavar="DB", help="A SQLite file or script, or a Postgres URL. It is only read.")
+def init(folder: Path, database: str | None) -> None:
+    """Make a working suite, from nothing or from your database."""
+    for written in statebox.init(folder, database):
+        say(written)
+    if "${PGPASSWORD}" in (folder / "world.yaml").read_text(encoding="utf-8"):
+        tell("\nThe password is not in the suite. Put it in the variable PGPASSWORD.")
     suite = shlex.quote(folder.as_posix())
-    print(f"\nNext: statebox check {suite}\n      statebox run {suite} --agent reference", file=sys.stderr)
+    tell(f"\nNext: statebox check {suite}\n      statebox run {suite} --agent reference")
 
 
-@commands.command()
+@command
+@argument("suite", type=path, help="The suite's folder.")
+@argument("name", help="The task to write, as tasks/NAME.yaml.")
+@repeatable("--step", "steps", metavar="LINE", help="'TOOL name=value ...' or 'say TEXT', in place of stdin.")
+@option("--opens", metavar="TEXT", help="The user's first message.")
+@option("--wants", metavar="TEXT", help="The user's private aim.")
+@repeatable("--knows", type=options.pair, metavar="NAME=VALUE", help="A fact given only when asked.")
+@repeatable("--mention", "mentions", metavar="TEXT", help="What the agent must say.")
+@option("--like", metavar="TASK", help="Copy this task's starting rows, tools and user.")
+@option("--run", type=path, metavar="RUN", help="Take the calls of a stored trial of --like.")
+@option("--repeat", default=1, metavar="N", help="Which of the stored trials.")
 def record(
-    suite: Annotated[Path, typer.Argument(metavar="SUITE", help="The suite's folder.")],
-    name: Annotated[str, typer.Argument(metavar="NAME", help="The task to write, as tasks/NAME.yaml.")],
-    step: Annotated[
-        list[str] | None,
-        typer.Option(metavar="LINE", help="'TOOL name=value ...' or 'say TEXT'. Repeatable. Default: stdin."),
-    ] = None,
-    opens: Annotated[str | None, typer.Option(metavar="TEXT", help="The user's first message.")] = None,
-    wants: Annotated[str | None, typer.Option(metavar="TEXT", help="The user's private aim.")] = None,
-    knows: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=VALUE", help="A fact given only when asked. Repeatable.")
-    ] = None,
-    mention: Annotated[
-        list[str] | None, typer.Option(metavar="TEXT", help="What the agent must say. Repeatable.")
-    ] = None,
-    like: Annotated[
-        str | None, typer.Option(metavar="TASK", help="Copy this task's starting rows, tools and user.")
-    ] = None,
-    run: Annotated[
-        Path | None, typer.Option("--run", metavar="RUN", help="Take the calls of a stored trial of --like.")
-    ] = None,
-    repeat: Annotated[int, typer.Option(min=1, metavar="N", help="Which of the stored trials.")] = 1,
+    suite: Path, name: str, steps: tuple[str, ...], run: Path | None, repeat: int, **task: Any
 ) -> None:
-    """Call the tools, or pick a stored trial, and write a task from what changed."""
+    """Write a task from calls that you make or from a stored trial."""
     from statebox.authoring.console import converse
-    from statebox.authoring.record import begin, record
+    from statebox.authoring.record import begin
 
-    if any("=" not in fact for fact in knows or ()):
-        raise typer.BadParameter("write each fact as NAME=VALUE", param_hint="--knows")
-    facts = {fact.partition("=")[0].strip(): fact.partition("=")[2].strip() for fact in knows or ()}
-    if step or run or not sys.stdin.isatty():
+    task["knows"] = dict(task["knows"])
+    if steps or run or not sys.stdin.isatty():
         if isinstance(sys.stdin, io.TextIOWrapper):
             sys.stdin.reconfigure(encoding="utf-8-sig", errors="surrogateescape")
-        lines = step or (() if run else sys.stdin)
-        path = record(
-            suite,
-            name,
-            lines,
-            opens=opens,
-            wants=wants,
-            knows=facts,
-            mentions=mention or (),
-            like=like,
-            run=run,
-            repeat=repeat,
-        )
-    else:
-        if not opens and not like and all(file.stem != name for file in suite.glob("tasks/**/*")):
-            opens = typer.prompt("The user's first message", err=True)
-        with closing(begin(suite, name, opens, wants, facts, mention or (), like)) as recording:
-            path = converse(recording)
-    print(path)
+        say(statebox.record(suite, name, steps or (() if run else sys.stdin), run=run, repeat=repeat, **task))
+        return
+    if not task["opens"] and not task["like"] and all(file.stem != name for file in suite.glob("tasks/**/*")):
+        task["opens"] = click.prompt("The user's first message", err=True)
+    with closing(begin(suite, name, **task)) as recording:
+        say(converse(recording))
+
+
+@command
+@options.suite
+@options.tasks
+@options.as_json
+def check(as_json: bool, **given: Any) -> None:
+    """Find tasks that a wrong trial passes or a right one fails."""
+    result = statebox.check(**given, progress=sys.stderr.isatty())
+    answer(result, as_json)
+    end(1 if result.problems else 0)
+
+
+@command
+@argument("world", help="retail, travel, insurance, bank, consulting, or a folder with kinds.py.")
+@options.out("DIR", "A new or empty folder for the suite.", required=True)
+@option("--count", default=100, metavar="N", help="How many tasks.")
+@options.seed
+@option("--split", default="train", metavar="NAME", help="train, test, or unseen (kinds that train lacks).")
+@repeatable("--difficulty", metavar="NAME", help="Only easy, medium or hard tasks.")
+@repeatable("--language", metavar="NAME", help="Only en, zh-Hant or zh-Hans customers.")
+@repeatable("--kind", metavar="NAME", help="Only this kind of task.")
+@options.as_json
+def generate(as_json: bool, **given: Any) -> None:
+    """Write a suite of new tasks, each of which passes `check`."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from statebox.generating.generate import explained
+
+    with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as progress:
+        bar = progress.add_task("Drawing and checking", total=given["count"])
+        result = statebox.generate(**given, progress=lambda made: progress.update(bar, completed=made))
+    if faulty := {name: dropped for name, dropped in result.dropped.items() if dropped.faulty}:
+        tell(f"warning: {explained(faulty)}")
+    answer(result, as_json)

@@ -1,195 +1,182 @@
 """The commands of the write gate."""
 
-import getpass
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TextIO
+from typing import TYPE_CHECKING, Any
 
-import typer
+import click
+from click import argument, option
 
-from statebox.cli.running import json_line, working
-from statebox.terminal import printable
+import statebox
+from statebox.cli import options
+from statebox.cli.options import Function
+from statebox.cli.output import Group, answer, end, if_interrupted, json_text, say, tell
 
 if TYPE_CHECKING:
     from statebox.gating.drafts import Draft
     from statebox.gating.gate import Gate
 
-commands = typer.Typer()
 
-Suite = Annotated[str, typer.Argument(help="The suite whose tools and rules are enforced.")]
-Id = Annotated[str, typer.Argument(help="The draft's id.")]
-Database = Annotated[
-    str, typer.Option(metavar="DB", envvar="STATEBOX_DATABASE", help="The live SQLite file or Postgres URL.")
-]
-By = Annotated[str | None, typer.Option(metavar="NAME", help="For the log.  [default: your login name]")]
-Note = Annotated[str, typer.Option(metavar="TEXT", help="For the log.")]
-Limit = Annotated[int, typer.Option(metavar="N", help="Only the latest N.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+def _login_name() -> str:
+    import getpass
+
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container may run as a user with no name.
+        return "unknown"
 
 
-@commands.command()
-def propose(
-    suite: Suite,
-    calls: Annotated[Path, typer.Argument(help='A JSON list of {"name", "arguments"}.')],
-    database: Database,
-    key: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="The same key gives the same draft.")
-    ] = None,
-    by: By = None,
-) -> None:
+_id = argument("id", help="The draft's id.")
+_by = option(
+    "--by",
+    default=_login_name,
+    show_default=False,
+    metavar="NAME",
+    help="For the log.  [default: your login]",
+)
+_note = option("--note", default="", show_default=False, metavar="TEXT", help="For the log.")
+_limit = option("--limit", default=100, metavar="N", help="Only the latest N.")
+
+
+@click.group("gate", cls=Group, no_args_is_help=False)
+def commands() -> None:
+    """Draft, audit and commit writes to a live database."""
+
+
+def _command(name: str) -> Callable[[Function], click.Command]:
+    """Makes a command of a function whose first argument is the open gate."""
+
+    def register(function: Function) -> click.Command:
+        @commands.command(name)
+        @argument("suite", type=options.path, help="The suite whose tools and rules are enforced.")
+        @option(
+            "--database",
+            required=True,
+            envvar="STATEBOX_DATABASE",
+            show_envvar=True,
+            metavar="DB",
+            help="The live SQLite file or Postgres URL.",
+        )
+        @wraps(function)
+        def opened(suite: Path, database: str, **given: Any) -> None:
+            with if_interrupted("No draft is left half committed."), statebox.Gate(suite, database) as gate:
+                function(gate, **given)
+
+        return opened
+
+    return register
+
+
+@_command("propose")
+@argument("calls", type=options.path, help='A file with a JSON list of {"name", "arguments"}.')
+@option("--key", metavar="TEXT", help="The same key gives the same draft.")
+@_by
+def propose(gate: "Gate", calls: Path, **given: Any) -> None:
     """Draft and audit calls, and print the draft's id. Exits 1 if it is refused."""
     from statebox.gating.inputs import read_calls
 
-    listed = read_calls(calls)
-    with _opened(suite, database) as (gate, results):
-        draft = gate.propose(listed, by=_name(by), key=key)
-        print(draft.id, file=results)
-        typer.echo(printable(str(draft)), err=True)
-    raise typer.Exit(0 if draft.status in ("allowed", "held", "committed") else 1)
+    draft = gate.propose(read_calls(calls), **given)
+    say(draft.id)
+    tell(str(draft))
+    end(0 if draft.status in ("allowed", "held", "committed") else 1)
 
 
-@commands.command()
-def approve(suite: Suite, id: Id, database: Database, note: Note = "", by: By = None) -> None:
+@_command("approve")
+@_id
+@_note
+@_by
+def approve(gate: "Gate", **given: Any) -> None:
     """Commit a held or allowed draft. Exits 1 if it is stale or refused."""
-    with _opened(suite, database) as (gate, results):
-        _conclude(gate.approve(id, by=_name(by), note=note), results)
+    _conclude(gate.approve(**given))
 
 
-@commands.command()
-def commit(suite: Suite, id: Id, database: Database, by: By = None) -> None:
+@_command("commit")
+@_id
+@_by
+def commit(gate: "Gate", **given: Any) -> None:
     """Commit a draft only if the rules allow it without a person."""
-    with _opened(suite, database) as (gate, results):
-        _conclude(gate.commit(id, by=_name(by)), results)
+    _conclude(gate.commit(**given))
 
 
-@commands.command()
-def reject(suite: Suite, id: Id, database: Database, note: Note = "", by: By = None) -> None:
+@_command("reject")
+@_id
+@_note
+@_by
+def reject(gate: "Gate", **given: Any) -> None:
     """End a waiting draft. The agent can read the note."""
-    with _opened(suite, database) as (gate, results):
-        _print([str(gate.reject(id, by=_name(by), note=note))], results)
+    say(gate.reject(**given))
 
 
-@commands.command("list")
-def list_drafts(
-    suite: Suite,
-    database: Database,
-    status: Annotated[str | None, typer.Option(metavar="NAME", help="Only these, such as held.")] = None,
-    limit: Limit = 100,
-    as_json: AsJson = False,
-) -> None:
+@_command("list")
+@option("--status", type=str.lower, metavar="NAME", help="Only these, such as held.")
+@_limit
+@options.as_json
+def drafts(gate: "Gate", as_json: bool, **given: Any) -> None:
     """List drafts, newest first."""
     from statebox.gating.wording import list_line
 
-    with _opened(suite, database) as (gate, results):
-        drafts = gate.drafts(status and status.lower(), limit)
-        _print([json_line(list(map(_data, drafts)))] if as_json else map(list_line, drafts), results)
+    found = gate.drafts(**given)
+    if as_json:
+        answer(list(map(_data, found)), as_json)
+    else:
+        for draft in found:
+            say(list_line(draft))
 
 
-@commands.command()
-def show(suite: Suite, id: Id, database: Database, as_json: AsJson = False) -> None:
+@_command("show")
+@_id
+@options.as_json
+def show(gate: "Gate", id: str, as_json: bool) -> None:
     """Show a draft's reasons, calls, changes and log."""
     from statebox.gating.wording import draft_lines
 
-    with _opened(suite, database) as (gate, results):
-        draft, events = gate.get(id), gate.log(id)
-        _print(
-            [json_line(_data(draft) | {"log": events})] if as_json else draft_lines(draft, events), results
-        )
+    draft, events = gate.get(id), gate.log(id)
+    answer(_data(draft) | {"log": events} if as_json else "\n".join(draft_lines(draft, events)), as_json)
 
 
-@commands.command()
-def log(suite: Suite, database: Database, limit: Limit = 100, as_json: AsJson = False) -> None:
+@_command("log")
+@_limit
+@options.as_json
+def log(gate: "Gate", limit: int, as_json: bool) -> None:
     """Say who proposed, approved or rejected what. JSON lines also hold the rows before and after."""
     from statebox.gating.wording import log_line
 
-    with _opened(suite, database) as (gate, results):
-        _print([json_line(e) if as_json else log_line(e) for e in gate.log(limit=limit)], results)
+    for event in gate.log(limit=limit):
+        say(json_text(event) if as_json else log_line(event))
 
 
-@commands.command()
-def deliver(
-    suite: Suite,
-    id: Id,
-    database: Database,
-    again: Annotated[bool, typer.Option("--again", help="Also those that failed or were cut off.")] = False,
-    by: By = None,
-) -> None:
+@_command("deliver")
+@_id
+@option("--again", is_flag=True, help="Also those that failed or were cut off.")
+@_by
+def deliver(gate: "Gate", **given: Any) -> None:
     """Run a committed draft's effects that have not run."""
-    with _opened(suite, database) as (gate, results):
-        _conclude(gate.deliver(id, by=_name(by), again=again), results)
+    _conclude(gate.deliver(**given))
 
 
-@commands.command()
-def serve(
-    suite: Suite,
-    database: Database,
-    port: Annotated[int, typer.Option(metavar="P", help="The agent's MCP endpoint.")] = 8000,
-    review_port: Annotated[int, typer.Option(metavar="P", help="The review page.")] = 8001,
-    host: Annotated[
-        str, typer.Option(metavar="ADDRESS", help="Any but loopback needs STATEBOX_TOKEN.")
-    ] = "127.0.0.1",
-    allow_host: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="A name that it goes by.")
-    ] = None,
-) -> None:
+@_command("serve")
+@options.address
+@option("--review-port", default=8001, metavar="PORT", help="The review page's; --port is the agent's.")
+def serve(gate: "Gate", **given: Any) -> None:
     """Serve the tools to an agent over MCP, and the review page to people. Prints both URLs."""
-    with (
-        _opened(suite, database) as (gate, results),
-        gate.serve(host=host, port=port, review_port=review_port, allowed_hosts=allow_host or ()) as server,
-    ):
+    with gate.serve(**given) as server:
         if server.made_its_token:
-            typer.echo(
-                f"Sign in to the review page with your name and the password {server.review_token}", err=True
-            )
-        _print([f"MCP: {server.mcp_url}", f"Review: {server.review_url}"], results)
+            tell(f"Sign in to the review page with your name and the password {server.review_token}")
+        say(f"MCP: {server.mcp_url}\nReview: {server.review_url}")
         server.wait()
 
 
-@contextmanager
-def _opened(suite: str, database: str) -> Iterator[tuple["Gate", TextIO]]:
-    from statebox.gating.gate import Gate
-
-    with working("No draft is left half committed.") as results, Gate(suite, database) as gate:
-        yield gate, results
-
-
-def _print(lines: Iterable[str], results: TextIO) -> None:
-    for line in lines:
-        print(printable(line), file=results)
-    results.flush()
-
-
-def _conclude(draft: "Draft", results: TextIO) -> None:
-    _print([str(draft)], results)
+def _conclude(draft: "Draft") -> None:
+    say(draft)
     if draft.status != "committed":
-        raise typer.Exit(1)
+        end(1)
     if any(delivery.state != "done" for delivery in draft.effects):
-        typer.echo(
-            "`statebox gate show` says why, and `statebox gate deliver --again` tries again.", err=True
-        )
-        raise typer.Exit(3)
+        tell("`statebox gate show` says why, and `statebox gate deliver --again` tries again.")
+        end(3)
 
 
 def _data(draft: "Draft") -> dict[str, Any]:
-    names = (
-        "id",
-        "status",
-        "by",
-        "created",
-        "expires",
-        "conversation",
-        "key",
-        "reasons",
-        "changes",
-        "effects",
-    )
+    names = ("id", "status", "by", "created", "expires", "conversation", "key", "reasons", "changes")
     calls = [{"name": s.name, "arguments": s.played or s.arguments, "result": s.result} for s in draft.calls]
-    return {name: getattr(draft, name) for name in names} | {"calls": calls}
-
-
-def _name(given: str | None) -> str:
-    try:
-        return getpass.getuser() if given is None else given
-    except (KeyError, OSError):  # A container may run as a user with no name.
-        return "unknown"
+    return {name: getattr(draft, name) for name in names} | {"effects": draft.effects, "calls": calls}
