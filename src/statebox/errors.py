@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from statebox.redaction import redact
+
 
 class ToolError(Exception):
     """Raised by a tool to refuse a call. The call is rolled back and the agent reads the message."""
@@ -10,6 +12,10 @@ class ToolError(Exception):
 
 class StateboxError(Exception):
     """A problem that its message explains in full, so that no traceback is needed."""
+
+    def __str__(self) -> str:
+        """It may quote a user's exception or a mistyped argument, and either may hold a key."""
+        return redact(super().__str__())
 
 
 class InputError(StateboxError):
