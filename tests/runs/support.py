@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 
@@ -81,12 +82,12 @@ def alone(server):
 
 
 def stored(path):
-    with RunFile.read(path) as run:
+    with RunFile.read(Path(path)) as run:
         return list(run.trials())
 
 
 def info_of(path):
-    with RunFile.read(path) as run:
+    with RunFile.read(Path(path)) as run:
         return run.info
 
 

@@ -208,7 +208,7 @@ class Episode:
                 return await self._sandbox.call(call.name, arguments, len(self._calls) + 1, by_user)
         except TimeoutError:
             raise ToolTimeoutError(
-                f"The tool {call.name} did not return within {self.limits.tool_seconds:g} s."
+                f"The tool {call.name} did not return within {self.limits.tool_seconds:g} s (--tool-seconds)."
             ) from None
 
     def _add(self, message: Message) -> None:

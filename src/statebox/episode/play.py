@@ -16,6 +16,7 @@ from statebox.grading.judge import Judge
 from statebox.grading.trace import Trace
 from statebox.grading.verdict import Verdict
 from statebox.models.chat import ChatModel, ModelLimitError, Usage
+from statebox.redaction import redact
 from statebox.tasks.task import Step, Task
 
 _NO_STEP_LIMIT = Limits(max_steps=sys.maxsize)
@@ -42,7 +43,8 @@ async def play(episode: Episode, agent: Agent) -> Trial:
         raise
     except Exception as error:
         if deadline.expired():
-            return episode.abandon("time_limit", f"The trial took over {episode.limits.trial_seconds:g} s.")
+            seconds = episode.limits.trial_seconds
+            return episode.abandon("time_limit", f"The trial took over {seconds:g} s (--trial-seconds).")
         # A trial that ended and could not be graded keeps its stop reason, so that it can be graded again.
         stop = "time_limit" if isinstance(error, ToolTimeoutError) else episode.stop or "error"
         return episode.abandon(stop, _explained(error))
@@ -68,14 +70,17 @@ async def grade_again(
         return trial
     trace = Trace(trial.messages, trial.calls, trial.journal, trial.stop)
     usage = replace(trial.usage.get("judge", Usage()))
-    sandbox = await suite.open(task)
     try:
-        await sandbox.restore(trace)
-        verdict = await sandbox.grade(trace, Judge(judge, usage) if judge else None, state_only)
-    except TrialError as error:
-        verdict = Verdict("error", error=str(error), official="error" if trial.official else None)
-    finally:
-        await sandbox.close()
+        sandbox = await suite.open(task)
+        try:
+            await sandbox.restore(trace)
+            verdict = await sandbox.grade(trace, Judge(judge, usage) if judge else None, state_only)
+        finally:
+            await sandbox.close()
+    except InputError:
+        raise
+    except Exception as error:
+        verdict = Verdict("error", error=_explained(error), official="error" if trial.official else None)
     return replace(
         trial,
         verdict=verdict.result,
@@ -90,4 +95,4 @@ async def grade_again(
 def _explained(error: Exception) -> str:
     if isinstance(error, TrialError):
         return str(error)
-    return f"{type(error).__name__}: {error}\n" + "".join(traceback.format_tb(error.__traceback__))
+    return redact(f"{type(error).__name__}: {error}\n" + "".join(traceback.format_tb(error.__traceback__)))

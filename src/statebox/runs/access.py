@@ -1,5 +1,6 @@
 """Opening a run file safely: what it is, who may write to it, and what its faults mean."""
 
+import errno
 import os
 import struct
 import zlib
@@ -14,6 +15,7 @@ from statebox.errors import InputError, StateboxError
 
 APPLICATION_ID = 0x53424F58
 FORMAT_VERSION = 1
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _HEADER = struct.Struct(">16s44xI4xI")
 _MAGIC = b"SQLite format 3\0"
 _PATIENCE_MS = 10_000
@@ -63,11 +65,12 @@ def _header(path: Path) -> bytes:
 
 
 def connect_to_read(path: Path) -> apsw.Connection:
+    """It sees the run as it is now, whatever a writer adds, so that a report's figures agree."""
     require_run(path)
     db = apsw.Connection(str(path.resolve()), flags=apsw.SQLITE_OPEN_READONLY)
     db.set_busy_timeout(_PATIENCE_MS)
     try:
-        db.pragma("schema_version")
+        db.execute("BEGIN; PRAGMA schema_version").fetchall()
     except (apsw.CantOpenError, apsw.ReadOnlyError):
         # A file left in WAL mode, in a read-only folder. With no log beside it, it is whole.
         db.close()
@@ -85,7 +88,7 @@ def connect_to_write(path: Path) -> Iterator[apsw.Connection]:
     if not holds_nothing(path):
         require_run(path)
     real.parent.mkdir(parents=True, exist_ok=True)
-    with _sole_writer(path, Path(f"{real}-lock")):
+    with _sole_writer(path):
         try:
             with closing(apsw.Connection(str(real))) as db:
                 db.set_busy_timeout(_PATIENCE_MS)
@@ -96,6 +99,44 @@ def connect_to_write(path: Path) -> Iterator[apsw.Connection]:
         finally:
             if holds_nothing(real):
                 real.unlink(missing_ok=True)
+
+
+@contextmanager
+def connect_to_draft(path: Path) -> Iterator[apsw.Connection]:
+    """A new database, in one transaction, that takes the name `path` if the block ends well."""
+    require_new(path)
+    real = path.resolve()
+    real.parent.mkdir(parents=True, exist_ok=True)
+    draft = Path(f"{real}-partial")
+    with _sole_writer(path):
+        draft.unlink(missing_ok=True)  # A killed command's.
+        try:
+            with closing(apsw.Connection(str(draft))) as db:
+                db.execute("PRAGMA journal_mode = MEMORY; BEGIN").fetchall()
+                yield db
+                db.execute("COMMIT")
+            require_new(path)
+            # SQLite would apply the log of a killed run, whose file was then deleted, to this one.
+            for log in ("wal", "shm", "journal"):
+                Path(f"{real}-{log}").unlink(missing_ok=True)
+            draft.replace(real)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def transaction(db: apsw.Connection) -> Iterator[None]:
+    """Unlike `with db`, it keeps the cause when a full disk has made SQLite roll back by itself."""
+    if db.in_transaction:  # A draft's.
+        yield
+        return
+    db.execute("BEGIN")
+    try:
+        yield
+        db.execute("COMMIT")
+    finally:
+        if db.in_transaction:
+            db.execute("ROLLBACK")
 
 
 def start_logging(db: apsw.Connection) -> None:
@@ -121,8 +162,9 @@ def _stop_logging(db: apsw.Connection) -> None:
 
 
 @contextmanager
-def _sole_writer(path: Path, lock: Path) -> Iterator[None]:
+def _sole_writer(path: Path) -> Iterator[None]:
     """SQLite's own lock on an empty file: it works on every system and ends with the process."""
+    lock = Path(f"{path.resolve()}-lock")
     with closing(apsw.Connection(str(lock))) as holder:
         try:
             holder.execute("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE").fetchall()
@@ -143,16 +185,24 @@ def _sole_writer(path: Path, lock: Path) -> Iterator[None]:
 def explained(path: Path) -> Iterator[None]:
     try:
         yield
-    except (apsw.FullError, apsw.IOError) as error:
-        raise StateboxError(
-            f"Could not use {path}: the disk is full or failing ({error}). "
-            "Stored trials are kept. Free some space and repeat the command."
+    except (apsw.BusyError, apsw.ProtocolError):
+        raise InputError(
+            f"Another command or program is using {path}. Wait for it or close it, and repeat the command."
         ) from None
+    except (apsw.FullError, apsw.IOError) as error:
+        raise _no_room(path, error) from None
     except (apsw.CantOpenError, apsw.ReadOnlyError, apsw.PermissionsError, OSError) as error:
+        if getattr(error, "errno", None) in NO_ROOM:
+            raise _no_room(path, error) from None
         raise InputError(
             f"Cannot use {path}: {error}. Check that it and its folder are not read-only."
         ) from None
-    except apsw.BusyError:
-        raise InputError(f"Another program has locked {path}. Close it and repeat the command.") from None
-    except (apsw.CorruptError, apsw.NotADBError, apsw.SQLError, msgspec.DecodeError, zlib.error) as error:
-        raise InputError(f"{path} is damaged or cut off: {error}.") from None
+    except (apsw.Error, msgspec.DecodeError, UnicodeDecodeError, RecursionError, zlib.error) as error:
+        raise InputError(f"{path} is damaged or cut off: {error}. Restore it from a copy.") from None
+
+
+def _no_room(path: Path, error: Exception) -> StateboxError:
+    return StateboxError(
+        f"Could not use {path}: the disk is full or failing ({error}). "
+        "Stored trials are kept. Free some space and repeat the command."
+    )

@@ -11,11 +11,11 @@ import msgspec
 
 from statebox.episode.trial import Trial
 from statebox.errors import InputError, did_you_mean
-from statebox.runs import access
 from statebox.runs.conversation import answered_calls, arguments_of
 from statebox.runs.file import RunFile
 from statebox.runs.foreign import thinkingbox
 from statebox.runs.info import TaskInfo
+from statebox.runs.output import replacing
 from statebox.runs.rows import cost_of
 from statebox.terminal import printable
 
@@ -42,14 +42,9 @@ def export(
             )
         if target is None:
             return _WRITERS[format](file, sys.stdout)
-        try:
-            if access.is_database(target):
-                raise InputError(f"{target} is a database, and was left as it is. Give --out another name.")
-            # Excel reads a CSV file as UTF-8 only if it starts with a byte order mark.
-            with target.open("w", encoding="utf-8-sig" if format == "csv" else "utf-8", newline="") as stream:
-                return _WRITERS[format](file, stream)
-        except OSError as error:
-            raise InputError(f"Cannot write {target}: {error.strerror}.") from None
+        # Excel reads a CSV file as UTF-8 only if it starts with a byte order mark.
+        with replacing(target, "utf-8-sig" if format == "csv" else "utf-8") as stream:
+            return _WRITERS[format](file, stream)
 
 
 def _write_lines(file: RunFile, stream: TextIO, line: Callable[[Trial], bytes]) -> int:

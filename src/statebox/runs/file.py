@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Self
 
 import apsw
@@ -13,7 +12,7 @@ import msgspec
 from statebox.episode.trial import Trial
 from statebox.errors import InputError
 from statebox.runs import access
-from statebox.runs.access import APPLICATION_ID, FORMAT_VERSION, explained
+from statebox.runs.access import APPLICATION_ID, FORMAT_VERSION, explained, transaction
 from statebox.runs.info import RunInfo
 from statebox.runs.rows import (
     Judgements,
@@ -44,6 +43,12 @@ _WHOLE = "SELECT summary, prompts.messages, detail FROM trials JOIN prompts ON d
 _CACHE_KIB = 1024
 
 
+def _start(db: apsw.Connection, info: RunInfo) -> None:
+    with transaction(db):
+        db.execute(_SCHEMA)
+        db.execute("INSERT INTO run VALUES (?)", (msgspec.json.encode(info).decode(),))
+
+
 class RunFile:
     def __init__(self, path: Path, db: apsw.Connection, resources: ExitStack) -> None:
         db.pragma("cache_size", -_CACHE_KIB)
@@ -63,15 +68,13 @@ class RunFile:
         with explained(path), ExitStack() as resources:
             db = resources.enter_context(access.connect_to_write(path))
             if not db.pragma("application_id"):
-                with db:
-                    db.execute(_SCHEMA)
-                    db.execute("INSERT INTO run VALUES (?)", (msgspec.json.encode(info).decode(),))
+                _start(db, info)
             access.start_logging(db)
             return cls(path, db, resources)
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        """Open a run, finished or not, and change nothing in it."""
+        """Open a run as it is now, finished or not, and change nothing in it."""
         with explained(path), ExitStack() as resources:
             return cls(path, resources.enter_context(closing(access.connect_to_read(path))), resources)
 
@@ -79,16 +82,13 @@ class RunFile:
     @contextmanager
     def draft(cls, path: Path, info: RunInfo) -> Iterator[Self]:
         """A new run that appears at `path` whole or not at all."""
-        access.require_new(path)
-        with explained(path):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            scratch = TemporaryDirectory(".partial", f"{path.name}.", path.parent)
-        with scratch:
-            with cls.create(Path(scratch.name, path.name), info) as run:
-                yield run
-            access.require_new(path)
+        with ExitStack() as drafting:
             with explained(path):
-                run.path.replace(path)
+                db = drafting.enter_context(access.connect_to_draft(path))
+                _start(db, info)
+            yield cls(path, db, ExitStack())
+            with explained(path):
+                drafting.close()
 
     def add(self, trial: Trial) -> None:
         """Store a trial. It may take the place of an error or a skipped repeat, and of nothing else."""
@@ -107,7 +107,7 @@ class RunFile:
             packed.detail,
             packed.judgements,
         )
-        with explained(self.path), self._db:
+        with explained(self.path), transaction(self._db):
             self._vacate(trial.task, trial.repeat, amends)
             self._db.execute("INSERT OR IGNORE INTO prompts VALUES (?, ?)", (digest, packed.prompt))
             self._db.execute("INSERT INTO trials VALUES (?, ?, ?, ?, ?, ?, ?)", row)
@@ -115,7 +115,7 @@ class RunFile:
 
     def skip(self, task: str, *repeats: int) -> None:
         """Record repeats that were left out on purpose."""
-        with explained(self.path), self._db:
+        with explained(self.path), transaction(self._db):
             for repeat in repeats:
                 self._vacate(task, repeat)
                 sql = "INSERT INTO trials (task, repeat, verdict) VALUES (?, ?, 'skipped')"
@@ -136,7 +136,7 @@ class RunFile:
 
     def describe(self, info: RunInfo, *, drop_errors: bool = False) -> None:
         """Replace what the run says about itself. With `drop_errors`, it must hold nothing but errors."""
-        with explained(self.path), self._db:
+        with explained(self.path), transaction(self._db):
             if drop_errors:
                 for task, repeat in list(self._db.execute("SELECT task, repeat FROM trials")):
                     self._vacate(task, repeat)
