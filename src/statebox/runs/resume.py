@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import takewhile
 from typing import Any
+from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
@@ -21,7 +22,7 @@ from statebox.runs.wording import some
 _ROLES: tuple[Role, ...] = ("agent", "user", "judge", "evaluator", "rewriter")
 
 
-def resume(run: RunFile, wanted: RunInfo) -> None:
+def resume(run: RunFile, wanted: RunInfo, server_moved: bool = False) -> None:
     """Bring the file's description up to date, or refuse if stored verdicts rest on something else."""
     stored = run.info
     if stored.imported_from:
@@ -34,12 +35,16 @@ def resume(run: RunFile, wanted: RunInfo) -> None:
             heard.update(role for role, usage in trial.usage.items() if usage.requests)
         elif _lacks_only_a_verdict(trial) and "user" in trial.usage:
             heard.add("user")
+    if server_moved:
+        stored = replace(stored, players=_at_new_addresses(stored, wanted))
     if changes := [*_suite_changes(stored, wanted), *_setting_changes(stored, wanted, heard)]:
         if has_verdicts:
+            hint = " If the same model now answers at another host or port, add --server-moved."
             raise InputError(
                 f"{run.path} holds a run that this command would not repeat:\n"
                 + "".join(f"  - {change}\n" for change in changes)
                 + "Undo that to resume it, or give --out another name."
+                + (hint if _at_new_addresses(stored, wanted) != stored.players else "")
             )
         run.describe(wanted, drop_errors=True)
     else:
@@ -92,7 +97,25 @@ def _setting_changes(stored: RunInfo, wanted: RunInfo, heard: set[Role]) -> Iter
         # A model that no verdict has heard from can be swapped, so that a mistyped name can be mended.
         if role in heard or not (old and new) or old.scripted or new.scripted:
             yield from _differences(role, _traits(old), _traits(new))
-    yield from _differences("", stored.settings, wanted.settings)
+    yield from _differences("", _without_time_limits(stored), _without_time_limits(wanted))
+
+
+def _without_time_limits(info: RunInfo) -> dict[str, Any]:
+    """Running out of time is an error, so no verdict rests on them, and raising one is the usual cure."""
+    limits = info.settings.get("limits", {})
+    return info.settings | {
+        "limits": {name: limits[name] for name in limits if not name.endswith("_seconds")}
+    }
+
+
+def _at_new_addresses(stored: RunInfo, wanted: RunInfo) -> dict[Role, Player]:
+    """Only the user can vouch for a move: two servers often give different weights the same name."""
+    players = dict(stored.players)
+    for role in players.keys() & wanted.players.keys():
+        old, new = players[role].base_url, wanted.players[role].base_url
+        if old and new and urlsplit(old)[2:] == urlsplit(new)[2:]:
+            players[role] = replace(players[role], base_url=new)
+    return players
 
 
 def _traits(player: Player | None) -> dict[str, Any] | None:

@@ -65,6 +65,7 @@ class _Pace(Struct, frozen=True):
     max_cost: float | None
     progress: bool
     cluster: Cluster | None
+    server_moved: bool
 
 
 def run(
@@ -97,6 +98,7 @@ def run(
     scheduler: str | PathLike[str] | None = None,
     send_env: Sequence[str] = (),
     shared_files: bool = False,
+    server_moved: bool = False,
     progress: bool = False,
     client: ChatModel | None = None,
 ) -> RunResult:
@@ -150,7 +152,9 @@ def run(
     growth = (
         None if workers or limited else Growth(min(usable_cores(), concurrency), time.monotonic() - began)
     )
-    pace = _Pace(concurrency, min(workers or 1, concurrency), growth, max_cost, progress, cluster)
+    pace = _Pace(
+        concurrency, min(workers or 1, concurrency), growth, max_cost, progress, cluster, server_moved
+    )
     info = msgspec.structs.replace(plan.describe(loaded, n, stop_early), probe=probe)
     briefing = Briefing(fspath(suite), info.tasks, plan, pace.processes)
     return wait_for(_run(loaded, briefing, info, Path(out).expanduser(), pace, client))
@@ -164,7 +168,7 @@ async def _run(
         _require_playable(suite, plan, info.repeats)
         with RunFile.write(path, info) as file:
             try:
-                resume(file, info)
+                resume(file, info, pace.server_moved)
                 ledger = Ledger(file, order, pace.max_cost)
                 if ledger.schedule.waiting and not pace.cluster:
                     await suite.prepare()
