@@ -3,7 +3,8 @@
 import asyncio
 import os
 from collections.abc import Sequence
-from tempfile import TemporaryFile
+from shutil import disk_usage
+from tempfile import TemporaryFile, gettempdir
 from typing import IO, Any
 
 import msgspec
@@ -15,7 +16,8 @@ from statebox.errors import InputError, TrialError
 from statebox.models.wire import encode
 
 URL_VARIABLE = "STATEBOX_MCP_URL"
-TRY_AGAIN = 75  # EX_TEMPFAIL of sysexits.h
+# EX_TEMPFAIL of sysexits.h, and SIGKILL or SIGTERM: a kill comes from outside, as when memory runs out.
+_OUTAGES = (75, -9, -15)
 MOST_OUTPUT_BYTES = 16 * 2**20
 _LAST_LINES = 12
 
@@ -41,11 +43,14 @@ async def ask_command(command: Sequence[str], turn: Turn) -> str | None:
     with TemporaryFile() as given, TemporaryFile() as said, TemporaryFile() as logged:
         given.write(encode(handed) + b"\n")
         given.seek(0)
-        if code := await _run(command, url, given, said, logged):
+        code = await _run(command, url, given, said, logged)
+        if disk_usage(gettempdir()).free == 0 < disk_usage(gettempdir()).total:
+            raise TrialError(f"The disk of {gettempdir()} is full, so the agent's output may be cut off.")
+        if code:
             logged.seek(max(0, logged.seek(0, os.SEEK_END) - 2**16))
             lines = logged.read().decode(errors="replace").replace(url, "MCP_URL").strip().splitlines()
             what = "\n  ".join([f"the command exited with code {code}", *lines[-_LAST_LINES:]])
-            raise TrialError(f"The agent met an outage: {what}") if code == TRY_AGAIN else AgentFailed(what)
+            raise TrialError(f"The agent met an outage: {what}") if code in _OUTAGES else AgentFailed(what)
         said.seek(0)
         if len(output := said.read(MOST_OUTPUT_BYTES + 1)) > MOST_OUTPUT_BYTES:
             raise AgentFailed(f"the command printed over {MOST_OUTPUT_BYTES // 2**20} MB")

@@ -1,5 +1,6 @@
 """Whose fault it is when an agent's own loop raises."""
 
+import errno
 import os
 import re
 import traceback
@@ -19,6 +20,7 @@ _LIMITS: dict[str, Stop] = {
     "UsageLimitExceeded": "step_limit",
     "LengthFinishReasonError": "token_limit",
 }
+_EXHAUSTED = (errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 _LONGEST = 2000
 
 
@@ -33,6 +35,8 @@ def blame(error: BaseException) -> Stop | StateboxError:
             return (InputError if isinstance(cause, InputError) else TrialError)(_shown(str(cause)))
         if limit := _LIMITS.get(type(cause).__name__):
             return limit
+        if _is_exhaustion(cause):
+            return TrialError(f"This machine ran out of disk, memory, files or threads. {described(cause)}")
         if status := _http_status(cause):
             kind = failure_of(status, str(cause), {}).cause
             if kind is Cause.CONTEXT:
@@ -75,6 +79,12 @@ def _causes(error: BaseException) -> Iterator[BaseException]:
                 waiting += cause.exceptions
             if earlier := cause.__cause__ or cause.__context__:
                 waiting.append(earlier)
+
+
+def _is_exhaustion(error: BaseException) -> bool:
+    if isinstance(error, OSError):
+        return error.errno in _EXHAUSTED
+    return isinstance(error, MemoryError) or error.args == ("can't start new thread",)
 
 
 def _http_status(error: BaseException) -> int | None:

@@ -19,6 +19,7 @@ from msgspec import Struct
 from statebox.episode.turn import AgentFunction
 from statebox.errors import InputError, did_you_mean
 from statebox.runs.info import Player
+from statebox.runs.neighbours import neighbours_of
 from statebox.state.text import read_text
 from statebox.tasks.modules import describe_failure
 
@@ -88,11 +89,16 @@ def _player(name: str, code: bytes) -> Player:
 
 
 def _code_of(thing: object) -> bytes:
+    """Its own source, and that of the files that its module imports from the same project."""
+    code = []
     with suppress(OSError, TypeError):
         if isinstance(thing, ModuleType):
-            return Path(inspect.getfile(thing)).read_bytes()
-        return inspect.getsource(thing if inspect.isroutine(thing) else type(thing)).encode()
-    return b""
+            code.append(Path(inspect.getfile(thing)).read_bytes())
+        else:
+            code.append(inspect.getsource(thing if inspect.isroutine(thing) else type(thing)).encode())
+        if module := inspect.getmodule(thing):
+            code += [file.read_bytes() for file in neighbours_of(module)]
+    return b"\0".join(code)
 
 
 def _function(place: str, name: str) -> AgentFunction:
