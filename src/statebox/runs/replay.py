@@ -1,6 +1,6 @@
 """Grade trials that were recorded as calls and a reply, with no agent and no user."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,9 @@ from statebox.suites.load import load_suite
 from statebox.tasks.task import Call, Say, Step
 
 _SHAPE = '{"task": "ID", "calls": [{"name": "TOOL", "arguments": {...}}], "reply": "TEXT"}'
+_ARGUMENTS = ("args", "kwargs", "input", "parameters", "params", "Arguments")
 _MOST_NAMED = 10
+_encode = msgspec.json.Encoder(decimal_format="number").encode
 
 
 class Replayed(Struct, frozen=True):
@@ -42,13 +44,14 @@ class _Line(Struct):
 
 class _Recording(Struct, frozen=True):
     line: int
+    place: str
     task: str
     steps: list[Step]
 
 
 def replay(
     suite: str | PathLike[str],
-    trials: str | PathLike[str],
+    trials: str | PathLike[str] | Iterable[Mapping[str, Any]],
     *,
     state_only: bool = False,
     judge_model: ModelChoice = None,
@@ -56,11 +59,19 @@ def replay(
     concurrency: int = 32,
     on_result: Callable[[Replayed], object] | None = None,
 ) -> list[Replayed]:
-    """The verdict on each line of a JSON Lines file, in order. `on_result` gets each once it is known."""
+    """The verdict on each line of a JSON Lines file, or on each of a list of dicts, in order.
+
+    `on_result` gets each once it is known.
+    """
     require_count("--concurrency", concurrency, MOST_LIVE)
     judge = None if state_only else choose_model("judge", gather_settings({"judge": judge_model}, models))
-    path = Path(trials).expanduser()
-    recordings = _read(path)
+    if isinstance(trials, str | PathLike):
+        if not (recordings := _read(f"{trials}, line", numbered_lines(Path(trials).expanduser()))):
+            raise InputError(f"{trials} holds no trials. Write each on one line: {_SHAPE}")
+    elif not (
+        recordings := _read("Trial", enumerate([trials] if isinstance(trials, Mapping) else trials, 1))
+    ):
+        return []
     results: list[Replayed] = []
 
     def deliver(result: Replayed) -> None:
@@ -68,7 +79,7 @@ def replay(
         if on_result:
             on_result(result)
 
-    wait_for(_replay(_load(suite, path, recordings), recordings, judge, state_only, concurrency, deliver))
+    wait_for(_replay(_load(suite, recordings), recordings, judge, state_only, concurrency, deliver))
     return results
 
 
@@ -89,49 +100,51 @@ async def _replay(
         await in_order(map(grade, recordings), concurrency, deliver)
 
 
-def _read(path: Path) -> list[_Recording]:
+def _read(source: str, entries: Iterable[tuple[int, Any]]) -> list[_Recording]:
+    """Each entry is a line of JSON, or what such a line holds."""
     recordings, faults = [], []
-    for number, text in numbered_lines(path):
+    for number, entry in entries:
+        place = f"{source} {number}"
         try:
-            recordings.append(_recording(number, msgspec.json.decode(text)))
-        except (msgspec.DecodeError, RecursionError) as error:
-            faults.append(f"{path}, line {number}: {error}.")
+            value = msgspec.json.decode(entry if isinstance(entry, str) else _encode(entry))
+            recordings.append(_Recording(number, place, *_task_and_steps(value)))
+        except (ValueError, TypeError, RecursionError) as error:
+            faults.append(f"{place}: {error}.")
             if len(faults) == _MOST_NAMED:
                 break
-    if faults or not recordings:
-        raise InputError(
-            "\n".join([*(faults or [f"{path} holds no trials."]), f"Write each on one line: {_SHAPE}"])
-        )
+    if faults:
+        raise InputError("\n".join([*faults, f"Write each on one line: {_SHAPE}"]))
     return recordings
 
 
-def _recording(number: int, value: Any) -> _Recording:
-    # Other keys are ignored, so `calls` may be left out only where no key could be a misspelling of it.
-    if isinstance(value, dict) and not any("call" in key.casefold() for key in value):
+def _task_and_steps(value: Any) -> tuple[str, list[Step]]:
+    # Other keys are ignored, so `calls` may be left out only where none of them could be meant for it.
+    if isinstance(value, dict) and not any(_may_hold_calls(*item) for item in value.items()):
         value["calls"] = []
     line = msgspec.convert(value, _Line)
     for call in value["calls"] or ():
-        if "arguments" not in call and (others := call.keys() & {"args", "kwargs", "input", "parameters"}):
-            raise msgspec.ValidationError(f"A call has `{min(others)}` in place of `arguments`")
-    return _Recording(
-        number, str(line.task), [*(line.calls or ()), *([Say(line.reply)] if line.reply else ())]
-    )
+        others = [key for key in call if key in _ARGUMENTS or isinstance(call[key], dict)]
+        if others and "arguments" not in call:
+            raise ValueError(f"A call has `{others[0]}` and no `arguments`")
+    return str(line.task), [*(line.calls or ()), *([Say(line.reply)] if line.reply else ())]
 
 
-def _load(suite: str | PathLike[str], path: Path, recordings: list[_Recording]) -> Suite:
-    first_lines: dict[str, int] = {}
+def _may_hold_calls(key: str, value: Any) -> bool:
+    return "call" in key.casefold() or (isinstance(value, list) and any(isinstance(v, dict) for v in value))
+
+
+def _load(suite: str | PathLike[str], recordings: list[_Recording]) -> Suite:
+    places: dict[str, str] = {}
     for recording in recordings:
-        first_lines.setdefault(recording.task, recording.line)
+        places.setdefault(recording.task, recording.place)
     try:
-        loaded = load_suite(suite, list(first_lines))
+        loaded = load_suite(suite, list(places))
     except InputError as error:
-        for task, line in first_lines.items():
+        for task, place in places.items():
             if f"no task {task!r}" in str(error):
-                raise InputError(f"{path}, line {line}: {error}") from None
+                raise InputError(f"{place}: {error}") from None
         raise
-    for task, line in first_lines.items():
+    for task, place in places.items():
         if task not in loaded.tasks:
-            raise InputError(
-                f"{path}, line {line}: {task!r} is no task's id. {did_you_mean(task, loaded.tasks)}"
-            )
+            raise InputError(f"{place}: {task!r} is no task's id. {did_you_mean(task, loaded.tasks)}")
     return loaded
