@@ -20,8 +20,10 @@ from statebox.errors import InputError
 @option("--agent", metavar="NAME", help="The agent's name in reports.")
 def import_(**given: Any) -> None:
     """Make a run from the results of ThinkingBox, tau-bench or tau2."""
+    from statebox.runs.wording import count
+
     run = statebox.import_run(**given)
-    counts = f"{run.trials} trials of {run.tasks} tasks, {run.errors} of them errors"
+    counts = f"{count(run.trials, 'trial')} of {count(run.tasks, 'task')}, with {count(run.errors, 'error')}"
     say(f"Imported {counts}, from {run.tool} into {run.path}.")
     if run.uneven:
         tell("Some tasks have fewer trials than others. Is the file cut off?")
@@ -34,15 +36,17 @@ def import_(**given: Any) -> None:
 @options.moved_suite
 def export(run: Path, format: str | None, out: Path | None, suite: Path | None) -> None:
     """Write a run's trials for other tools, or as data for training."""
+    from statebox.runs.wording import count
+
     if isinstance(stream := results(), io.TextIOWrapper):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
     with redirect_stdout(stream):
         if format and format.lower() in ("chat", "verl"):
-            written = f"{statebox.export_training(run, out, format=format, suite=suite)} lines"
+            written = count(statebox.export_training(run, out, format=format, suite=suite), "line")
         elif suite:
             raise InputError("--suite is used only with --format chat or verl.")
         else:
-            written = f"{statebox.export(run, out, format=format)} trials"
+            written = count(statebox.export(run, out, format=format), "trial")
     stream.flush()
     if out:
         tell(f"Wrote {written} to {out}.")

@@ -27,9 +27,9 @@ _shared = option("--shared", is_flag=True, help="Compare runs on different suite
 @options.repeatable("--require", metavar="CONDITION", help="Exit 1 unless it holds, as in 'pass^5>=0.8'.")
 @option("--baseline", type=path, metavar="RUN", help="Exit 1 on a regression against this run.")
 @_shared
-def report(run: Path, as_json: bool, everything: bool, **given: Any) -> None:
+def report(as_json: bool, everything: bool, **given: Any) -> None:
     """Say how dependable an agent is, why it fails and what it costs."""
-    found = statebox.report(run, **given)
+    found = statebox.report(**given)
     print_report(found, as_json, everything)
     end(found.exit_code)
 
@@ -41,11 +41,11 @@ def report(run: Path, as_json: bool, everything: bool, **given: Any) -> None:
 @option("--disputed", is_flag=True, help="Choose a trial that the benchmark grades otherwise.")
 @option("--full", is_flag=True, help="Show system prompts, and shorten nothing.")
 @options.as_json
-def show(run: Path, full: bool, as_json: bool, **given: Any) -> None:
+def show(full: bool, as_json: bool, **given: Any) -> None:
     """Show one trial, by default the first failure, beside its changes and findings."""
     from statebox.reporting.trial_text import trial_text
 
-    trial = statebox.show(run, **given)
+    trial = statebox.show(**given)
     if as_json:
         answer(trial, as_json)
     else:

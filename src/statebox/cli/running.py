@@ -35,6 +35,7 @@ def demo() -> None:
 @option("--agent", metavar="NAME", help="Yours, as module:name or file.py:name; or reference, sloppy, idle.")
 @option("--agent-command", metavar="COMMAND", help="Your agent as a program, with tools over MCP.")
 @model_options.agent
+@option("--server-moved", is_flag=True, help="Resume although a model's host or port changed.")
 @option("--local", is_flag=True, help="Load --model with transformers, in this process.")
 @model_options.user_and_judge("--model", "--model")
 @option("--refine", metavar="NAME", help="Hold replies to a floor: baseline, threshold, critical, external.")
@@ -80,15 +81,17 @@ def run(local: bool, fault_kinds: tuple[str, ...], **given: Any) -> None:
 @options.concurrency
 def replay(as_json: bool, **given: Any) -> None:
     """Grade given tool calls and replies, with no agent and no user."""
+    from statebox.runs.wording import count
 
     def show(result: "Replayed") -> None:
         official = f" (official: {result.official})" if result.official else ""
         heading = f"line {result.line}  {result.task}  {result.verdict}{official}"
         say(json_text(result) if as_json else _verdict_text(heading, result.findings, result.error))
 
-    counts = Counter(result.verdict for result in statebox.replay(**given, on_result=show))
+    verdicts = Counter(result.verdict for result in statebox.replay(**given, on_result=show))
     if not as_json:
-        say(f"{counts.total()} trials: {counts['pass']} pass, {counts['fail']} fail, {counts['error']} error")
+        each = ", ".join(f"{verdicts[verdict]:,} {verdict}" for verdict in ("pass", "fail", "error"))
+        say(f"{count(verdicts.total(), 'trial')}: {each}")
 
 
 @command
@@ -101,6 +104,8 @@ def replay(as_json: bool, **given: Any) -> None:
 @options.concurrency
 def regrade(as_json: bool, **given: Any) -> None:
     """Grade a run again after its expectations or rules changed. Lists the verdicts that moved."""
+    from statebox.runs.wording import count
+
     with if_interrupted("Nothing was written."):
         result = statebox.regrade(**given)
     if result.judge_left_out:
@@ -114,7 +119,7 @@ def regrade(as_json: bool, **given: Any) -> None:
             )
             heading = f"{move.task} #{move.repeat}  {move.before} -> {move.after}{official}"
             say(_verdict_text(heading, move.findings, move.error))
-        say(f"{len(result.moved)} of {result.trials} verdicts moved. Wrote {result.path}.")
+        say(f"{len(result.moved):,} of {count(result.trials, 'verdict')} moved. Wrote {result.path}.")
     if not result.complete:
         tell("The new run is incomplete. `statebox run` with it as --out finishes it.")
         end(3)
