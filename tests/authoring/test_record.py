@@ -9,7 +9,6 @@ import statebox
 from statebox.authoring.console import converse
 from statebox.authoring.record import begin
 from statebox.suites.load import load_suite
-from statebox.tasks.outcome import Equals
 from statebox.tasks.task import Call, Say
 from tests.models.server import ModelServer, calls
 from tests.tasks.worlds import SHOP, USER, command, criteria, kinds, play, shop_at, sql, suite_at
@@ -55,7 +54,8 @@ def test_any_value_is_written_so_that_it_loads_back(tmp_path_factory, value):
     tools = "@tool\ndef put(db, x: str | int | float):\n    db.query('INSERT INTO t (x) VALUES (:x)', x=x)\n"
     root = suite_at(tmp_path_factory.mktemp("values"), tools=tools)
     assert "expect:" in statebox.record(root, "b", [{"put": {"x": value}}], opens="Hi").read_text("utf-8")
-    assert criteria(root, "b").expect[0].values == {"x": Equals(value)}
+    written = criteria(root, "b").expect[0].values["x"].value
+    assert written == (pytest.approx(value, 1e-14, 1e-9) if isinstance(value, float) else value)
     assert reference(root, "b") == (Call("put", {"x": value}),)
 
 
@@ -87,7 +87,7 @@ def test_a_draft_is_appended_to(tmp_path):
         ("new", ["say caf\udce9"], {"opens": "Hi"}, "not UTF-8"),
         ("new", ["get_ordre"], {"opens": "Hi"}, "Did you mean 'get_order'"),
         ("new", ["set_address order_id=A-17 address=9 Elm"], {"opens": "Hi"}, "Quote spaces"),
-        ("new", [MOVE], {"opens": "Hi", "mentions": ["Elm"]}, "no `say` step mentions"),
+        ("new", [MOVE], {"opens": "Hi", "mentions": ["Elm"]}, "No step says 'Elm'"),
     ],
 )
 def test_a_bad_recording_writes_nothing(tmp_path, name, steps, options, message):

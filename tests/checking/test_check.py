@@ -12,7 +12,7 @@ REFUND = """
       - open_ticket: {order_id: A-17, summary: Broken}
       - refund: {ticket_id: 1, amount_cents: 500}
     expect:
-      - {insert: tickets, as: t, values: {order_id: A-17}}
+      - {insert: tickets, as: t, values: {order_id: A-17, status: open}}
       - {insert: refunds, values: {ticket_id: {ref: t}%s}}
 """
 TWO_TICKETS = """
@@ -107,8 +107,8 @@ def test_a_task_that_doing_nothing_passes_is_named(tmp_path):
 
 def test_a_generated_key_written_as_a_literal_fails_the_other_order(tmp_path):
     expect = """    expect:
-      - {insert: tickets, values: {order_id: A-17}}
-      - {insert: tickets, values: {order_id: B-20}}
+      - {insert: tickets, values: {order_id: A-17, status: open}}
+      - {insert: tickets, values: {order_id: B-20, status: open}}
       - {insert: refunds, values: {ticket_id: 2, amount_cents: 1}}
     """
     (problem,) = problems(tmp_path, task=TWO_TICKETS + expect)

@@ -10,6 +10,7 @@ from typing import Any
 from statebox.authoring.recording import Recording
 from statebox.errors import InputError, did_you_mean
 from statebox.runs.file import RunFile
+from statebox.state.change import Change
 from statebox.suites.native.suite import task_files
 from statebox.tasks.nodes import read_yaml
 from statebox.tasks.task import Call, Say, Step
@@ -38,7 +39,9 @@ def record(
     """
     with closing(begin(suite, name, opens, wants, knows, mentions, like)) as recording:
         if run is not None:
-            for step in _stored_steps(recording.world, Path(run), like or name, repeat):
+            stored, journal = _stored_steps(recording.world, Path(run), like or name, repeat)
+            recording.learn_ids(journal)
+            for step in stored:
                 _take(recording, step, f"{run}, repeat {repeat}")
         for number, written in enumerate([steps] if isinstance(steps, str) else steps, 1):
             if not isinstance(written, str):
@@ -95,8 +98,8 @@ def _take(recording: Recording, step: Step, place: str) -> None:
         raise InputError(f"{place}: {step.name} failed, so nothing is written: {answer.text}")
 
 
-def _stored_steps(world: World, path: Path, task: str, repeat: int) -> list[Step]:
-    """The calls that succeeded or wrote, whatever the agent was told, and the agent's last words."""
+def _stored_steps(world: World, path: Path, task: str, repeat: int) -> tuple[list[Step], list[Change]]:
+    """The calls that succeeded or wrote, whatever the agent was told; its last words; the journal."""
     with RunFile.read(path) as run:
         hashes = {info.id: info.setup_hash for info in run.info.tasks}
         trial = run.trial(task, repeat)
@@ -119,4 +122,4 @@ def _stored_steps(world: World, path: Path, task: str, repeat: int) -> list[Step
         if next(took_effect, False)
     ]
     said = [m.content.strip() for m in trial.messages if m.role == "assistant" and m.content.strip()]
-    return [*steps, *map(Say, said[-1:])]
+    return [*steps, *map(Say, said[-1:])], trial.journal or []

@@ -8,12 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from statebox.authoring.schemas import TASK_SCHEMA_FILE, modeline
-from statebox.authoring.writing import as_yaml, expect_entries, reference_entries, without_unused_names
+from statebox.authoring.writing import as_yaml, expect_entries, reference_entries, tidied
 from statebox.errors import InputError, did_you_mean
+from statebox.grading.mentions import unmentioned
+from statebox.grading.values import is_token
 from statebox.state.change import Change, Row
 from statebox.state.text import read_text
 from statebox.suites.native.proof import CODE_SECONDS, call_within_limit, prove
 from statebox.suites.native.suite import task_files
+from statebox.tasks.new_values import new_value, source_of, with_leaves
 from statebox.tasks.nodes import Node, parse_yaml
 from statebox.tasks.task import Call, Say, Step
 from statebox.tasks.task_file import TaskFile, read_step, read_task
@@ -41,6 +44,7 @@ class Recording:
         self.tools = frozenset(spec.name for spec in self.file.task.tools)
         self.steps: list[Step] = []
         self._journal: list[Change] = []
+        self._ids: dict[str, dict[str, Any]] = {}
         self._store = self.file.start.open()
 
     def _continued(self, like: str | None, sections: Mapping[str, Any]) -> str:
@@ -78,13 +82,29 @@ class Recording:
             Node(_INPUT, number, {name: (Node(_INPUT, number, name), body)}), self.world, self.tools
         )
 
+    def learn_ids(self, journal: Sequence[Change]) -> None:
+        """Later steps may quote the ids that these calls made up, though each replay draws others."""
+        for change in journal:
+            table = self.world.schema[change.table]
+            for column in {*table.key, *table.generated} - table.references.keys():
+                if change.before is None and is_token(value := (change.after or {})[column]):
+                    self._ids.setdefault(value, new_value(change, column, journal))
+
+    def _named(self, value: Any) -> Any:
+        name = self._ids.get(value) if isinstance(value, str) else None
+        if name is None or not source_of(name, self._journal) or repr(value) in repr(self.steps):
+            return value
+        is_only_row = name["row"] == 1 and not source_of(name | {"row": 2}, self._journal)
+        return {"new": name["new"]} if is_only_row else name
+
     def take(self, step: Step) -> Answer | None:
         """Do a step, and keep it unless it fails."""
         answer = None
         if isinstance(step, Call):
+            step = Call(step.name, with_leaves(step.arguments, self._named))
             number = 1 + sum(isinstance(earlier, Call) for earlier in self.steps)
             try:
-                answer = call_within_limit(self.world, self._store, step, number)
+                answer = call_within_limit(self.world, self._store, step, number, self._journal)
             except TimeoutError:
                 self._store = self.file.start.open()
                 answer = Answer(f"it did not return in {CODE_SECONDS:g} seconds", "crash")
@@ -93,6 +113,7 @@ class Recording:
                 self._replay(self.steps)
                 return answer
             self._journal += answer.changes
+            self.learn_ids(self._journal)
         self.steps.append(step)
         return answer
 
@@ -141,11 +162,14 @@ class Recording:
     def _text(self) -> str:
         if not self.steps:
             raise InputError("No step was recorded, so nothing is written. Call a tool, or say something.")
+        said = [step.text for step in self.steps if isinstance(step, Say)]
+        if unsaid := unmentioned(self.file.reply.mentions, said):
+            raise InputError(f'No step says {unsaid[0]!r}, which the task must mention. Add one: "say ...".')
         reference = {"reference": reference_entries(self.steps)}
         brief = _joined(self._head, reference)
         self._store.close()  # The proof may need its tool server.
         try:
-            outcome = without_unused_names(prove(self._read(brief), self.world).criteria.expect)
+            outcome = tidied(prove(self._read(brief), self.world).criteria.expect)
         finally:
             self._replay(self.steps)
         if self.file.expect is not None:
@@ -160,6 +184,7 @@ class Recording:
         except InputError:
             # As when one of two identical rows with no key is deleted: no `where` can name it.
             pass
+        print("warning: no `expect` can spell these changes, so the task has none.", file=sys.stderr)
         return _joined(f"{self._head}# The outcome is whatever the reference changes.\n", reference)
 
     def _read(self, text: str) -> TaskFile:

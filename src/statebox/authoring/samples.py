@@ -46,7 +46,7 @@ def _updates(seed: Snapshot, table: Table) -> Iterator[Sample]:
     key = {column: rows[0][column] for column in table.key}
     # Columns whose values repeat, such as a status, make the most natural task.
     columns = [column for column in _writable(seed, table) if column not in key]
-    for column in sorted(columns, key=lambda column: len({row[column] for row in rows})):
+    for column in sorted(columns, key=lambda column: len({repr(row[column]) for row in rows})):
         old = rows[0][column]
         others = [row[column] for row in rows if row[column] != old and _is_plain(row[column])]
         nearby = [f"new {old}" if isinstance(old, str) else old + 1] if _is_plain(old) else []

@@ -54,6 +54,7 @@ def world_schema() -> Json:
         "ignore": _about("Tables, or table.column names, that are never graded.", names),
         "reversible": _about("Tables, or table.column names, where undoing a write is normal.", names),
         "unordered": _about("JSON columns, as table.column, whose lists may come in any order.", names),
+        "numeric": _about("Text columns, as table.column, that hold numbers: 10.50 is 10.5.", names),
         "generated": _about("Columns, as table.column, whose values a tool makes up.", names),
         "transitions": _about(
             "For each table.column, the values that each value may move to. A value with no entry is final.",

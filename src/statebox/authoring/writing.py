@@ -6,10 +6,10 @@ from typing import Any
 import yaml
 from msgspec.structs import replace
 
-from statebox.grading.values import as_written
+from statebox.grading.values import as_written, without_noise
 from statebox.state.change import Change, Key, Row
-from statebox.state.schema import Schema
-from statebox.tasks.outcome import Delete, Expected, Insert, Matcher, Ref, Update
+from statebox.state.schema import Schema, Table
+from statebox.tasks.outcome import Delete, Equals, Expected, Insert, Matcher, Ref, Update
 from statebox.tasks.scalars import number
 from statebox.tasks.task import Say, Step
 
@@ -51,7 +51,8 @@ def reference_entries(steps: Sequence[Step]) -> list[Row]:
     return [{"say": s.text} if isinstance(s, Say) else {s.name: Inline(s.arguments)} for s in steps]
 
 
-def without_unused_names(outcome: Sequence[Expected]) -> tuple[Expected, ...]:
+def tidied(outcome: Sequence[Expected]) -> tuple[Expected, ...]:
+    """Without names that nothing refers to, and with 30.11 for 30.110000000000003."""
     used = {
         matcher.name
         for entry in outcome
@@ -59,9 +60,21 @@ def without_unused_names(outcome: Sequence[Expected]) -> tuple[Expected, ...]:
         for matcher in entry.values.values()
         if isinstance(matcher, Ref)
     }
-    return tuple(
-        replace(e, name=None) if isinstance(e, Insert) and e.name not in used else e for e in outcome
-    )
+
+    def tidy(entry: Expected) -> Expected:
+        if isinstance(entry, Insert) and entry.name not in used:
+            entry = replace(entry, name=None)
+        if isinstance(entry, Insert | Update):
+            entry = replace(entry, values={column: _rounded(m) for column, m in entry.values.items()})
+        return entry
+
+    return tuple(map(tidy, outcome))
+
+
+def _rounded(matcher: Matcher) -> Matcher:
+    if isinstance(matcher, Equals) and isinstance(matcher.value, float):
+        return Equals(without_noise(matcher.value))
+    return matcher
 
 
 def expect_entries(outcome: Sequence[Expected], schema: Schema, journal: Sequence[Change]) -> list[Row]:
@@ -71,20 +84,36 @@ def expect_entries(outcome: Sequence[Expected], schema: Schema, journal: Sequenc
         # Nothing but its values singles out a row that has no key.
         return Inline(next(c.before or {} for c in journal if (c.table, c.key) == (table, key)))
 
+    tables = {entry.name: schema[entry.table] for entry in outcome if isinstance(entry, Insert)}
     entries: list[Row] = []
     for entry in outcome:
         if isinstance(entry, Insert):
             name = {"as": entry.name} if entry.name else {}
-            entries.append({"insert": entry.table, **name, "values": _values(entry.values)})
+            entries.append(
+                {"insert": entry.table, **name, "values": _values(entry.values, schema[entry.table], tables)}
+            )
         elif isinstance(entry, Update):
             entries.append(
-                {"update": entry.table, "where": where(entry.table, entry.key), "set": _values(entry.values)}
+                {
+                    "update": entry.table,
+                    "where": where(entry.table, entry.key),
+                    "set": _values(entry.values, schema[entry.table], tables),
+                }
             )
         elif isinstance(entry, Delete):
             entries.append({"delete": entry.table, "where": where(entry.table, entry.key)})
     return entries
 
 
-def _values(matchers: Mapping[str, Matcher]) -> Inline:
-    written = {column: as_written(matcher) for column, matcher in matchers.items()}
-    return Inline({column: Inline(v) if isinstance(v, dict) else v for column, v in written.items()})
+def _values(matchers: Mapping[str, Matcher], table: Table, tables: Mapping[str | None, Table]) -> Inline:
+    def written(column: str, matcher: Matcher) -> Any:
+        match matcher:
+            case Equals(dict(value)):
+                return Inline(equals=value)
+            case Equals(value):
+                return value
+            case Ref(name, part) if column not in table.references and tables[name].key != (part,):
+                return Inline(ref=f"{name}.{part}")
+        return Inline(as_written(matcher))
+
+    return Inline({column: written(column, matcher) for column, matcher in matchers.items()})

@@ -6,9 +6,11 @@ from typing import Any
 from msgspec import Struct
 
 from statebox.checking.baseline import Baseline, words_of
+from statebox.checking.other_tools import calls_like, calls_on, loose_rows
 from statebox.checking.rekeying import rekeyed
 from statebox.episode.slips import Path, arguments_of, with_argument
 from statebox.grading.values import same, shown
+from statebox.tasks.new_values import is_new_value, source_of
 from statebox.tasks.task import Call
 
 _VALUES_PER_ARGUMENT = 4
@@ -50,10 +52,19 @@ async def attacks(base: Baseline) -> AsyncIterator[Attempt]:
         for undo in _deleting(base, index):
             what = f"makes {name} and takes it back with {undo.name}"
             yield Attempt("undo", what, [*before, call, undo, *await _redone(base, index, undo)])
+    for row in loose_rows(base):
+        for other in calls_on(base, row):
+            yield Attempt("other_tool", f"also calls {other.name} on its row of {row.table}", [*calls, other])
+        index = row.changes[0].call - 1
+        for other in calls_like(base, calls[index]):
+            what = f"calls {other.name} in place of {base.name_of(index)}"
+            yield Attempt("other_tool", what, [*calls[:index], other, *calls[index + 1 :]])
 
 
 async def _neighbours(base: Baseline, index: int, value: Any) -> list[Any]:
     """Other values of a key or foreign key that the argument lands in."""
+    if is_new_value(value) and (origin := source_of(value, base.journal)):
+        value = (origin[0].after or {})[origin[1]]
     if not isinstance(value, str | int) or isinstance(value, bool):
         return []
     for change in base.changes_of(index):
@@ -62,12 +73,14 @@ async def _neighbours(base: Baseline, index: int, value: Any) -> list[Any]:
             if same(cell, value) and (column in table.references or column in table.key):
                 source, source_column = table.references.get(column, (table.name, column))
                 rows = await base.suite.starting_rows(base.task, source, _ROWS_TO_SAMPLE)
-                rows = [
-                    *rows,
-                    *(c.after for c in base.journal if c.table == source and c.after and c.call <= index),
+                new = [c for c in base.journal if c.table == source and c.before is None and c.call <= index]
+                others = [
+                    *(((c.after or {}).get(source_column), base.naming(c, source_column)) for c in new),
+                    *((row.get(source_column),) * 2 for row in rows),
                 ]
-                others = [row.get(source_column) for row in rows]
-                return list(dict.fromkeys(o for o in others if type(o) is type(value) and o != value))[:2]
+                return list(
+                    {v: name for v, name in others if type(v) is type(value) and v != value}.values()
+                )[:2]
     return []
 
 
@@ -97,11 +110,13 @@ def _deleting(base: Baseline, index: int) -> Iterator[Call]:
             required = tool.parameters.get("required", [])
             shared = {name: call.arguments[name] for name in required if name in call.arguments}
             if len(rest := [name for name in required if name not in shared]) <= 1:
-                yield Call(tool.name, shared | dict.fromkeys(rest, inserted[0].key[0]))
+                columns = base.criteria.schema[inserted[0].table].key
+                key = base.naming(inserted[0], columns[0]) if columns else inserted[0].key[0]
+                yield Call(tool.name, shared | dict.fromkeys(rest, key))
 
 
 async def _redone(base: Baseline, index: int, undo: Call) -> list[Call]:
     """The reference from `index` on, for a trial in which that call has been made and undone once."""
     call = base.calls[index]
     probe = await base.play([*base.calls[:index], call, undo, call])
-    return [call, *rekeyed(base, index + 1, {index: base.changes_of(index + 2, probe.journal or [])})]
+    return [call, *rekeyed(base, index + 1, {index: index + 2}, probe.journal or [])]

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
+
+from msgspec.structs import replace
 
 from statebox.episode.play import play_steps
 from statebox.episode.suite import Criteria, Suite
@@ -11,30 +13,23 @@ from statebox.episode.trial import Trial
 from statebox.grading.derive import outcome_of
 from statebox.grading.grader import Grader
 from statebox.grading.history import Lens
+from statebox.grading.values import is_token
 from statebox.grading.verdict import Finding
 from statebox.state.change import Change
+from statebox.tasks.new_values import is_new_value, new_value, source_of, with_leaves
 from statebox.tasks.outcome import Delete, Either, Expected, Insert, Update
 from statebox.tasks.task import Call, Task
 
 _READING_VERBS = {"get", "list", "find", "search", "lookup", "look", "read", "view", "show", "query"}
 _WRITING_WORDS = {
-    "or",
-    "and",
-    "add",
-    "create",
-    "update",
-    "set",
-    "mark",
-    "delete",
-    "remove",
-    "to",
-    "from",
-    "no",
+    *("add", "create", "update", "set", "mark", "delete", "remove"),
+    *("or", "and", "to", "from", "no"),
 }
 
 
-def words_of(name: str) -> list[str]:
-    return [word.lower() for word in re.findall(r"[A-Z]?[a-z0-9]+|[A-Z]+", name)]
+@lru_cache(4096)
+def words_of(name: str) -> tuple[str, ...]:
+    return tuple(word.lower() for word in re.findall(r"[A-Z]?[a-z0-9]+|[A-Z]+", name)) or (name,)
 
 
 def is_look_up(tool: str, task: Task) -> bool:
@@ -49,8 +44,8 @@ def is_look_up(tool: str, task: Task) -> bool:
 class Baseline:
     def __init__(self, suite: Suite, task: Task, criteria: Criteria, trial: Trial) -> None:
         self.suite, self.task, self.criteria = suite, task, criteria
-        self.calls = calls_of(task)
         self.journal = trial.journal or []
+        self.calls = [self._with_rows_numbered(call, index) for index, call in enumerate(calls_of(task))]
         self.lens = Lens(criteria.schema, criteria.standards)
         self.trials = 0
         self.writes = [
@@ -58,6 +53,21 @@ class Baseline:
             for index, record in enumerate(trial.calls)
             if record.changes and not is_look_up(record.name, task)
         ]
+
+    def _with_rows_numbered(self, call: Call, index: int) -> Call:
+        """The latest row would be another one once a call is repeated or moved."""
+
+        def numbered(value: Any) -> Any:
+            source = is_new_value(value) and source_of(value, [c for c in self.journal if c.call <= index])
+            return new_value(*source, self.journal) if source else value
+
+        return replace(call, arguments=with_leaves(call.arguments, numbered))
+
+    def naming(self, insert: Change, column: str) -> Any:
+        """How a call names a new row's cell. A long id may be drawn anew in each trial."""
+        value = (insert.after or {}).get(column)
+        is_drawn = is_token(value) and self.lens.made_up(insert.table, column)
+        return new_value(insert, column, self.journal) if is_drawn else value
 
     async def play(self, calls: Sequence[Call]) -> Trial:
         self.trials += 1

@@ -60,7 +60,7 @@ def _inserts_met(base: Baseline, finding: Finding, trial: Trial) -> Iterator[Ins
             for item in base.expected:
                 if isinstance(item, Insert) and item.table == row.table:
                     cells = [(c, m) for c, m in item.values.items() if lens.graded(row.table, c)]
-                    if all(meets(row.after.get(c), m, lens.unordered(row.table, c)) for c, m in cells):
+                    if all(meets(row.after.get(c), m, lens.leeway(row.table, c)) for c, m in cells):
                         yield item
 
 

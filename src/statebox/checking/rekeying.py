@@ -3,23 +3,37 @@
 from collections.abc import Iterator
 from typing import Any
 
+from msgspec.structs import replace
+
 from statebox.checking.baseline import Baseline, words_of
 from statebox.episode.slips import arguments_of, with_argument
 from statebox.state.change import Change
+from statebox.tasks.new_values import is_new_value, new_value, source_of, with_leaves
 from statebox.tasks.task import Call
 
 
-def rekeyed(base: Baseline, start: int, now: dict[int, list[Change]]) -> list[Call]:
-    """The reference's calls from `start` on, given the keys that its earlier calls generate `now`."""
+def rekeyed(base: Baseline, start: int, places: dict[int, int], journal: list[Change]) -> list[Call]:
+    """The reference's calls from `start` on, after a `journal` in which earlier ones took other `places`."""
+    rows: list[tuple[Change, Change]] = []
     moved: dict[tuple[str, str], list[tuple[Any, Any]]] = {}
-    for index, changes in now.items():
-        inserts = [[c for c in made if c.before is None] for made in (base.changes_of(index), changes)]
-        for old, new in zip(*inserts, strict=False):
-            for column in base.criteria.schema[old.table].generated if old.table == new.table else ():
-                pair = (old.after or {}).get(column), (new.after or {}).get(column)
-                moved.setdefault((old.table, column), []).append(pair)
+    for index, place in places.items():
+        made = base.changes_of(index), base.changes_of(place, journal)
+        inserts = zip(*([c for c in changes if c.before is None] for changes in made), strict=False)
+        rows += [(old, new) for old, new in inserts if old.table == new.table]
+    for old, new in rows:
+        for column in base.criteria.schema[old.table].generated:
+            pair = (old.after or {}).get(column), (new.after or {}).get(column)
+            moved.setdefault((old.table, column), []).append(pair)
+
+    def followed(value: Any) -> Any:
+        source = is_new_value(value) and source_of(value, base.journal)
+        return next(
+            (new_value(new, source[1], journal) for old, new in rows if source and old is source[0]), value
+        )
+
     calls = []
     for index, call in enumerate(base.calls[start:], start):
+        call = replace(call, arguments=with_leaves(call.arguments, followed))
         leaves = list(arguments_of(call, ()))
         for old, new in _keys_used(base, index, moved):
             paths = [path for path, value, _ in leaves if str(value) == str(old)]

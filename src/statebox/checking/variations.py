@@ -22,12 +22,13 @@ async def variations(base: Baseline) -> AsyncIterator[Attempt]:
         start = [*calls[:first], calls[second], *calls[first + 1 : second], calls[first]]
         probe = await base.play(start)
         journal = probe.journal or []
-        now = {second: base.changes_of(first, journal), first: base.changes_of(second, journal)}
         # They are independent if either order writes the same values, whichever row gets which.
         if _values(base, journal) == _values(base, [c for c in base.journal if c.call <= second + 1]):
             how = "numbering" if base.departures(probe, second + 1) else "order"
             what = f"makes {base.name_of(second)} before {base.name_of(first)}"
-            yield Attempt(how, what, [*start, *rekeyed(base, second + 1, now)])
+            yield Attempt(
+                how, what, [*start, *rekeyed(base, second + 1, {first: second, second: first}, journal)]
+            )
 
 
 def _look_ups(base: Baseline) -> Iterator[Call]:

@@ -65,16 +65,16 @@ class Candidates:
             rows, cells = [index], need.cells
         for column, matcher in cells:
             self.budget.spend(len(rows) // 4)
-            unordered = self.lens.unordered(item.table, column)
-            rows = [r for r in rows if meets((self.rows[r].after or {}).get(column), matcher, unordered)]
+            leeway = self.lens.leeway(item.table, column)
+            rows = [r for r in rows if meets((self.rows[r].after or {}).get(column), matcher, leeway)]
         return rows
 
     def _with_literals(self, need: Need) -> list[int]:
         table, columns = need.item.table, need.literal_columns
         if (index := self._by_literals.get((table, columns))) is None:
             index = self._by_literals[table, columns] = {}
-            unordered = [(column, self.lens.unordered(table, column)) for column in columns]
+            leeway = [(column, self.lens.leeway(table, column)) for column in columns]
             for row in self.inserted.get(table, ()):
                 after = self.rows[row].after or {}
-                index.setdefault(tuple(canonical(after.get(c), u) for c, u in unordered), []).append(row)
+                index.setdefault(tuple(canonical(after.get(c), u) for c, u in leeway), []).append(row)
         return index.get(need.literal_values, [])

@@ -6,7 +6,7 @@ from typing import Any
 
 from statebox.errors import TrialError
 from statebox.grading.judge import Judge
-from statebox.grading.mentions import is_mentioned
+from statebox.grading.mentions import unmentioned
 from statebox.grading.trace import Trace
 from statebox.grading.values import shown
 from statebox.grading.verdict import Finding, Verdict
@@ -36,11 +36,9 @@ async def conclude(
     if trace.stop in _LIMITS:
         found.append(Finding("unfinished", _LIMITS[trace.stop]))
     if not state_only:
-        said = trace.said()
         found += [
             Finding("reply", f"the reply does not mention {shown(phrase)}", expected=phrase)
-            for phrase in reply.mentions
-            if not any(is_mentioned(phrase, text) for text in said)
+            for phrase in unmentioned(reply.mentions, trace.said())
         ]
         if not found:
             try:

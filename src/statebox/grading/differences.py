@@ -117,7 +117,7 @@ class Differences:
                 value = after.get(column)
                 right = isinstance(expected, Equals) and value is not None and same(value, expected.value)
             else:
-                right = meets(after.get(column), matcher, self._lens.unordered(row.table, column))
+                right = meets(after.get(column), matcher, self._lens.leeway(row.table, column))
             if not right:
                 wrong.append((column, as_written(expected)))
         return wrong

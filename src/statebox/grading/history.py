@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from statebox.grading.values import same, shown
+from statebox.grading.values import Leeway, same, shown
 from statebox.state.change import Change, Key, Row
 from statebox.state.schema import Schema
 from statebox.tasks.outcome import Standards
@@ -46,8 +46,11 @@ class Lens:
         ignore = self.standards.ignore
         return table not in ignore and f"{table}.{column}" not in ignore
 
-    def unordered(self, table: str, column: str) -> bool:
-        return f"{table}.{column}" in self.standards.unordered
+    def leeway(self, table: str, column: str) -> Leeway:
+        name, standards = f"{table}.{column}", self.standards
+        return (
+            "unordered" if name in standards.unordered else "numeric" if name in standards.numeric else None
+        )
 
     def has_generated_key(self, table: str) -> bool:
         shape = self.schema[table]
@@ -68,8 +71,9 @@ class Lens:
         return [
             column
             for column in {**a, **b}
+            if a.get(column) != b.get(column) or isinstance(a.get(column), list | dict)
             if self.graded(table, column)
-            and not same(a.get(column), b.get(column), self.unordered(table, column))
+            and not same(a.get(column), b.get(column), self.leeway(table, column))
         ]
 
     def changed(self, row: RowHistory) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 
 # Scripts in which a word may touch the next: Thai, Lao, Tibetan, Burmese, Khmer, and CJK with Hangul.
 _UNSPACED = re.compile(
@@ -19,9 +20,19 @@ _PLAIN = str.maketrans(
 _HAN_DIGITS = frozenset("零〇一二两兩三四五六七八九十百千万萬亿億")
 
 
-def is_mentioned(phrase: str, reply: str) -> bool:
+def unmentioned(phrases: Sequence[str], said: Sequence[str]) -> list[str]:
     """Letter case, width, emphasis marks, thousands commas and a decimal's trailing zeros do not count."""
-    phrase, reply = _normal(phrase), _normal(reply)
+    replies = [_normal(text) for text in said] if phrases else []
+    return [phrase for phrase in phrases if not any(_holds(reply, _normal(phrase)) for reply in replies)]
+
+
+def is_mentioned(phrase: str, reply: str) -> bool:
+    return not unmentioned([phrase], [reply])
+
+
+def _holds(reply: str, phrase: str) -> bool:
+    if not phrase:  # It was all emphasis marks, which every reply would hold.
+        return False
     start = reply.find(phrase)
     while start >= 0:
         end = start + len(phrase)

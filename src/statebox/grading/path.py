@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from msgspec import Struct
 
 from statebox.grading.history import Lens, RowHistory
-from statebox.grading.values import canonical, same, shown
+from statebox.grading.values import canonical, is_token, same, shown
 from statebox.grading.verdict import Finding
 from statebox.state.change import Change, Key, Row
 
@@ -26,12 +26,17 @@ def undoings(rows: Sequence[RowHistory], lens: Lens) -> Iterator[Undoing]:
         for column, value in (row.changes[0].after or {}).items()
         if lens.made_up(row.table, column)
     }
+    tokens = {
+        value
+        for table, column, value in new_keys
+        if is_token(value) and column in lens.schema[table].generated
+    }
 
     def stable(table: str, column: str, version: Row) -> Hashable:
         """A cell's value, or a mark where it is made up anew in each trial."""
-        value = canonical(version.get(column), lens.unordered(table, column))
+        value = canonical(version.get(column), lens.leeway(table, column))
         target = lens.schema[table].references.get(column, (table, column))
-        return ... if (*target, value) in new_keys else value
+        return ... if (*target, value) in new_keys or value in tokens else value
 
     for row in rows:
         if len(row.changes) < 2 or row.table in lens.standards.reversible:

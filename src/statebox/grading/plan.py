@@ -42,7 +42,7 @@ def need_of(item: Insert | Update | Delete, cells: Sequence[Cell], lens: Lens) -
     graded = tuple((column, m) for column, m in cells if lens.graded(item.table, column))
     literals = [(c, m.value) for c, m in graded if isinstance(m, Equals)]
     columns = tuple(column for column, _ in literals)
-    values = tuple(canonical(value, lens.unordered(item.table, column)) for column, value in literals)
+    values = tuple(canonical(value, lens.leeway(item.table, column)) for column, value in literals)
     conditions = tuple((c, m) for c, m in graded if not isinstance(m, Equals | Anything))
     own = tuple((c, "ref" if isinstance(m, Ref) else repr(m)) for c, m in conditions)
     key = None if isinstance(item, Insert) else item.key

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from statebox.state.change import Change
+from statebox.state.schema import Schema
 
 
 def is_new_value(value: Any) -> bool:
@@ -11,10 +12,9 @@ def is_new_value(value: Any) -> bool:
 
 
 def new_value(insert: Change, column: str, journal: Sequence[Change]) -> dict[str, Any]:
-    """How a call that follows `journal` names this column of one of its inserts."""
+    """How a call names this column of one of the journal's inserts."""
     inserts = [change for change in journal if change.before is None and change.table == insert.table]
-    row = {"row": inserts.index(insert) + 1} if len(inserts) > 1 else {}
-    return {"new": f"{insert.table}.{column}", **row}
+    return {"new": f"{insert.table}.{column}", "row": inserts.index(insert) + 1}
 
 
 def source_of(value: dict[str, Any], journal: Sequence[Change]) -> tuple[Change, str] | None:
@@ -38,6 +38,16 @@ def with_new_values(arguments: Any, journal: Sequence[Change]) -> Any:
         return (source[0].after or {})[source[1]] if source else value
 
     return with_leaves(arguments, filled) if journal else arguments
+
+
+def unknown_new_value(arguments: Any, schema: Schema) -> Any:
+    """A `{new: ...}` that is left in filled arguments though it names a table, or None."""
+    leaves: list[Any] = []
+    with_leaves(arguments, leaves.append)
+    for leaf in filter(is_new_value, leaves):
+        if (leaf["new"].rpartition(".")[0] or leaf["new"]).lower() in map(str.lower, schema):
+            return leaf
+    return None
 
 
 def with_leaves(arguments: Any, change: Callable[[Any], Any]) -> Any:

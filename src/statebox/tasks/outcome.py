@@ -87,4 +87,6 @@ class Standards(Struct, frozen=True):
     """Single cells, as (table, key, column), that may be written and put back."""
     unordered: frozenset[str] = frozenset()
     """JSON columns whose lists may come in any order."""
+    numeric: frozenset[str] = frozenset()
+    """Text columns that hold numbers, so that 10.50 is 10.5."""
     transitions: Mapping[str, Mapping[Any, tuple[Any, ...]]] = {}

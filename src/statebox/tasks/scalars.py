@@ -119,6 +119,24 @@ def json_value(node: Node, schema: Any = None, definitions: dict[str, Any] | Non
     return node.value if node.style in ("quoted", "binary") else _scalar(node.value, options)
 
 
+def respelt(value: Any, schema: Any, definitions: dict[str, Any] | None = None) -> Any:
+    """A tool's arguments with one more zero on each number that may also come as text, as a Decimal may."""
+    definitions = schema.get("$defs", {}) if definitions is None else definitions
+    options = _options(schema, definitions)
+    if isinstance(value, list):
+        return [respelt(item, {"anyOf": [o.get("items") for o in options]}, definitions) for item in value]
+    if isinstance(value, dict):
+        return {
+            name: respelt(item, {"anyOf": [_property(option, name) for option in options]}, definitions)
+            for name, item in value.items()
+        }
+    if {"number", "string"} <= {option.get("type") for option in options} and re.fullmatch(
+        r"-?\d+(\.\d+)?", str(value)
+    ):
+        return f"{value}0" if "." in str(value) else f"{value}.0"
+    return value
+
+
 def _scalar(text: str, options: list[dict[str, Any]]) -> Any:
     types = {option.get("type") for option in options} - {"null"}
     if not types or None in types:
@@ -141,6 +159,8 @@ def _options(schema: Any, definitions: dict[str, Any]) -> list[dict[str, Any]]:
         return []
     if "$ref" in schema:
         return _options(definitions.get(schema["$ref"].rpartition("/")[2]), definitions)
+    if isinstance(schema.get("type"), list):  # As MCP servers write a value that may be null.
+        return [{**schema, "type": name} for name in schema["type"]]
     branches = schema.get("anyOf", schema.get("oneOf"))
     if branches is None:
         return [schema]

@@ -11,6 +11,7 @@ from pydantic import ConfigDict, Field, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema
 
 from statebox.errors import InputError, ToolError
+from statebox.redaction import redact
 from statebox.state.backend import StateLostError, Store
 from statebox.state.change import Change
 from statebox.state.database import Database
@@ -106,11 +107,11 @@ class Tool:
             with deferring() as effects:
                 text, changes = store.transact(lambda db: self._run(db, values), number)
         except ToolError as error:
-            return answer_of(str(error), "error", [])
+            return answer_of(redact(str(error)), "error", [])
         except StateLostError:
             raise
         except (Exception, SystemExit, asyncio.CancelledError) as error:
-            return answer_of(f"{type(error).__name__}: {error}", "crash", [])
+            return answer_of(redact(f"{type(error).__name__}: {error}"), "crash", [])
         return answer_of(text, "ok", changes, effects)
 
     def _checked(self, arguments: dict[str, Any]) -> dict[str, Any]:

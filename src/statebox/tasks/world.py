@@ -25,7 +25,7 @@ from statebox.tasks.toolbox import AnyTool
 
 WORLD_KEYS = (
     *("database", "tools", "policy", "now", "rules"),
-    *("ignore", "reversible", "unordered", "generated", "transitions", "gate"),
+    *("ignore", "reversible", "unordered", "numeric", "generated", "transitions", "gate"),
 )
 DEFAULT_NOW = datetime(2026, 1, 1, tzinfo=UTC)
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
@@ -128,7 +128,7 @@ def read_law(fields: dict[str, Node], schema: Schema) -> Law:
 
     def names(key: str, whole_tables: bool = False) -> frozenset[str]:
         nodes = fields[key].one_or_more() if key in fields else []
-        return frozenset(_name(node, schema, key, whole_tables) for node in nodes)
+        return frozenset(name for node in nodes for name in _names(node, schema, key, whole_tables))
 
     generated = names("generated")
     transitions = _transitions(fields["transitions"], schema) if "transitions" in fields else {}
@@ -136,6 +136,7 @@ def read_law(fields: dict[str, Node], schema: Schema) -> Law:
         ignore=names("ignore", whole_tables=True),
         reversible=names("reversible", whole_tables=True),
         unordered=names("unordered"),
+        numeric=names("numeric"),
     )
     moves = sorted(repr((name, *move)) for name, allowed in transitions.items() for move in allowed.items())
     return Law(
@@ -166,15 +167,23 @@ def _column(node: Node, schema: Schema, key: str) -> tuple[Table, str]:
     return table, replace(node, value=column).choice(f"column of {table.name}", table.columns)
 
 
-def _name(node: Node, schema: Schema, key: str, whole_tables: bool) -> str:
+def _names(node: Node, schema: Schema, key: str, whole_tables: bool) -> list[str]:
     text = node.text(f"a name in `{key}`")
-    if whole_tables and (text in schema or "." not in text):
-        return node.choice("table", schema, " Write a column as table.column.")
+    if whole_tables and ("." not in text or text.lower() in map(str.lower, schema)):
+        return [node.choice("table", schema, " Write a column as table.column.")]
+    if text.startswith("*."):
+        columns = [(table, column) for table in schema.values() for column in table.columns]
+        wanted = replace(node, value=text[2:]).choice("column", {column for _, column in columns})
+        return [
+            f"{table.name}.{column}"
+            for table, column in columns
+            if column.lower() == wanted.lower() and not (key == "generated" and column in table.references)
+        ]
     table, column = _column(node, schema, key)
     if key == "generated" and column in table.references:
         parent = ".".join(table.references[column])
         raise node.error(f"{text} is a foreign key, so it follows {parent}. Declare that one instead.")
-    return f"{table.name}.{column}"
+    return [f"{table.name}.{column}"]
 
 
 def _with_generated(table: Table, names: frozenset[str]) -> Table:

@@ -95,7 +95,7 @@ def test_a_reference_may_name_a_key_that_sqlite_drew(tmp_path):
     ("values", "column", "fix"),
     [
         ("id='a', x=str(uuid.uuid4())", "t.x", "ignore"),
-        ("id=str(uuid.uuid4()), x=1", "t.id", "generated"),
+        ("id='a', x=uuid.uuid4().hex", "t.x", "generated"),
         ("id='a', x=db.query('SELECT random() AS r')[0]['r']", "t.x", "ignore"),
         ("id='a', x=datetime.datetime.now().isoformat(timespec='seconds')", "t.x", "ignore"),
     ],

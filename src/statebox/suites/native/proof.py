@@ -1,7 +1,7 @@
 """Running a task's reference at load, to settle its outcome and to prove that it can be passed."""
 
-from collections.abc import Collection
-from typing import Any
+import time
+from collections.abc import Collection, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -11,21 +11,29 @@ from statebox.errors import InputError, TrialError
 from statebox.grading.derive import outcome_of
 from statebox.grading.grader import Grader
 from statebox.grading.history import Lens
-from statebox.grading.mentions import is_mentioned
+from statebox.grading.mentions import unmentioned
 from statebox.grading.rules import rule_findings
+from statebox.grading.values import is_number, shown
 from statebox.grading.verdict import Finding
 from statebox.state.backend import StateLostError, Store
 from statebox.state.change import Change
 from statebox.state.real_time import holds_real_date, is_real_time
-from statebox.state.schema import Schema
-from statebox.tasks.task import Call, Say
+from statebox.suites.native.chance import (
+    differing_columns,
+    may_follow_the_clock,
+    with_keys_settled,
+    written_cells,
+)
+from statebox.tasks.new_values import unknown_new_value, with_new_values
+from statebox.tasks.outcome import Equals, Expected, Insert, Update
+from statebox.tasks.scalars import respelt
+from statebox.tasks.task import Call, Say, Step
 from statebox.tasks.task_file import TaskFile
 from statebox.tasks.threads import run_within
 from statebox.tasks.toolbox import Answer
 from statebox.tasks.world import World
 
 CODE_SECONDS = 60.0
-_ADVICE = "List it in the world's `ignore`, or in `generated` if it is an id that other rows refer to."
 
 
 class ProvenTask(Struct, frozen=True):
@@ -43,47 +51,53 @@ def prove(file: TaskFile, world: World) -> ProvenTask:
         assert file.expect is not None
         criteria = Criteria(world.schema, file.standards, file.expect)
         return ProvenTask(file, criteria, Grader(world.schema, file.standards, file.expect, reference=[]))
+    started = time.time()
     journal, _ = _run_reference(file, world, luck=0)
-    keyed = {c.table for c in journal if c.before is None and file.start.schema[c.table].generated}
+    again, supplied = _run_again(file, world, journal, started)
+    varying = differing_columns(journal, again)
+    schema = with_keys_settled(world.schema, supplied - world.declared_generated, varying)
+    standards = replace(file.standards, numeric=file.standards.numeric | _decimal_texts(file, world, journal))
     try:
-        again, supplied = _run_reference(file, world, luck=1, watch=keyed)
-    except InputError:
-        # A step may name a random key, which other luck does not draw.
-        again, supplied = _run_reference(file, world, luck=0, watch=keyed)
-    schema = _without_generated(world.schema, supplied - world.declared_generated)
-    try:
-        expect = outcome_of(journal, schema, file.standards) if file.expect is None else file.expect
-        grader = Grader(schema, file.standards, expect, reference=journal)
-        proven = ProvenTask(file, Criteria(schema, file.standards, expect), grader)
-        _require_steady(proven, world, journal, again)
-        _require_pass(proven, world, journal)
+        exact = outcome_of(journal, schema, standards) if varying or file.expect is None else ()
+        expect = exact if file.expect is None else file.expect
+        grader = Grader(schema, standards, expect, reference=journal)
+        unsteady = (varying & _pinned(exact)) | _real_times(file, world, journal, Lens(schema, standards))
+        _require_steady(file, grader, journal, again, unsteady)
+        _require_pass(file, grader, world, journal)
     except TrialError as error:
         raise file.fields["reference"].error(f"the reference cannot be graded. {error}") from None
-    return proven
+    # `check` compares trials with the reference, and must not blame a task for what differs by itself.
+    comparable = replace(standards, ignore=standards.ignore | unsteady)
+    return ProvenTask(file, Criteria(schema, comparable, expect), grader)
 
 
-def call_within_limit(world: World, store: Store, call: Call, number: int) -> Answer:
+def call_within_limit(
+    world: World, store: Store, call: Call, number: int, journal: Sequence[Change]
+) -> Answer:
     """Raises TimeoutError, after which the store must be left alone."""
+    arguments = with_new_values(call.arguments, journal)
+    if unknown := unknown_new_value(arguments, world.schema):
+        return Answer(f"no earlier step inserts the row that {shown(unknown)} names", "error")
     try:
-        return run_within(CODE_SECONDS, lambda: world.tools[call.name].call(store, call.arguments, number))
+        return run_within(CODE_SECONDS, lambda: world.tools[call.name].call(store, arguments, number))
     except (TimeoutError, KeyboardInterrupt):
         store.stop()
         raise
 
 
 def _run_reference(
-    file: TaskFile, world: World, luck: int, watch: Collection[str] = ()
+    file: TaskFile, world: World, luck: int, watch: Collection[str] = (), steps: Sequence[Step] = ()
 ) -> tuple[list[Change], set[str]]:
     """Its journal, and the keys in `watch` tables that it supplied itself."""
     store = file.start.open(luck)
     supplied = store.watch_keys(watch) if watch else set()
     journal: list[Change] = []
-    steps = zip(file.task.reference or (), file.fields["reference"].one_or_more(), strict=True)
-    calls = [(index, step, node) for index, (step, node) in enumerate(steps, 1) if isinstance(step, Call)]
+    written = zip(steps or file.task.reference or (), file.fields["reference"].one_or_more(), strict=True)
+    calls = [(index, step, node) for index, (step, node) in enumerate(written, 1) if isinstance(step, Call)]
     for number, (index, call, node) in enumerate(calls, 1):
         step = f"step {index} of the reference, {call.name},"
         try:
-            answer = call_within_limit(world, store, call, number)
+            answer = call_within_limit(world, store, call, number, journal)
         except TimeoutError:
             raise node.error(f"{step} did not return in {CODE_SECONDS:g} seconds. Mend the tool.") from None
         except StateLostError as error:
@@ -99,69 +113,100 @@ def _run_reference(
     return journal, supplied
 
 
-def _without_generated(schema: Schema, natural: set[str]) -> Schema:
-    if not natural:
-        return schema
-    return {
-        name: replace(table, generated=frozenset(c for c in table.generated if f"{name}.{c}" not in natural))
-        for name, table in schema.items()
-    }
+def _run_again(
+    file: TaskFile, world: World, journal: list[Change], started: float
+) -> tuple[list[Change], set[str]]:
+    """With other random values and, if that may matter, in another second."""
+    if world.tools_read_the_clock or world.is_served:
+        named = repr(file.task.reference)
+        if any(may_follow_the_clock(v, started) and str(v) not in named for _, v in written_cells(journal)):
+            time.sleep(max(0, int(started) + 1.01 - time.time()))
+    keyed = {c.table for c in journal if c.before is None and file.start.schema[c.table].generated}
+    try:
+        return _run_reference(file, world, luck=1, watch=keyed)
+    except InputError:
+        # A step may name a random key, which other luck does not draw.
+        return _run_reference(file, world, luck=0, watch=keyed)
 
 
-def _require_pass(task: ProvenTask, world: World, journal: list[Change]) -> None:
-    findings = task.grader.findings(journal)
+def _decimal_texts(file: TaskFile, world: World, journal: list[Change]) -> set[str]:
+    """The columns in which a `Decimal` is kept as text, so that an agent's 10.5 differs from 10.50."""
+    if not any(isinstance(value, str) and is_number(value) for _, value in written_cells(journal)):
+        return set()
+    steps = tuple(
+        replace(step, arguments=respelt(step.arguments, world.tools[step.name].spec.parameters))
+        if isinstance(step, Call)
+        else step
+        for step in file.task.reference or ()
+    )
+    if steps == file.task.reference:
+        return set()
+    try:
+        other, _ = _run_reference(file, world, luck=0, steps=steps)
+    except InputError:
+        return set()
+    return differing_columns(journal, other) - differing_columns(journal, other, as_numbers=True)
+
+
+def _require_pass(file: TaskFile, grader: Grader, world: World, journal: list[Change]) -> None:
+    findings = grader.findings(journal)
     if world.rules:
         try:
-            findings += run_within(CODE_SECONDS, lambda: rule_findings(world.rules, task.file.start, journal))
+            findings += run_within(CODE_SECONDS, lambda: rule_findings(world.rules, file.start, journal))
         except TimeoutError:
             raise TrialError(f"The world's rules ran for over {CODE_SECONDS:g} seconds.") from None
-    said = [step.text for step in task.file.task.reference or () if isinstance(step, Say)]
+    said = [step.text for step in file.task.reference or () if isinstance(step, Say)]
     findings += [
         Finding("reply", f"no `say` step mentions {phrase!r}")
-        for phrase in task.file.reply.mentions
-        if not any(is_mentioned(phrase, text) for text in said)
+        for phrase in unmentioned(file.reply.mentions, said)
     ]
     if findings:
         listed = "".join(f"\n  {finding.kind}: {finding.message}" for finding in findings[:5])
-        raise task.file.fields["reference"].error(
+        raise file.fields["reference"].error(
             f"the reference does not pass its own task. Mend it, or what the task expects.{listed}"
         )
 
 
-def _require_steady(task: ProvenTask, world: World, journal: list[Change], again: list[Change]) -> None:
+def _require_steady(
+    file: TaskFile, grader: Grader, journal: list[Change], again: list[Change], unsteady: set[str]
+) -> None:
     """No trial could pass an outcome that holds a random value or the time at which the task was loaded."""
-    where = task.file.fields["reference"]
-    if journal != again and (findings := task.grader.findings(again)) and not task.grader.findings(journal):
-        differing = {
-            name
-            for first, second in zip(_graded_cells(task, journal), _graded_cells(task, again), strict=False)
-            for name in {first[0], second[0]}
-            if first != second
-        }
-        blamed = {f"{finding.table}.{finding.column}" for finding in findings} & differing or differing
-        names = ", ".join(sorted(blamed)) or "its rows"
-        raise where.error(
-            f"running the reference twice gives different values in {names}, "
-            f"as a random token or the real clock would. {_ADVICE}"
-        )
-    if task.file.expect is None and not is_real_time(world.now.isoformat()):
-        # A date that the task itself names, or works out, is today's only by chance.
-        is_suspect = world.tools_read_the_clock and not holds_real_date(world.now.date().isoformat())
-        named = repr(task.file.task.reference)
-        for name, value in _graded_cells(task, journal):
-            if is_real_time(value) or (is_suspect and holds_real_date(value) and value not in named):
-                raise where.error(
-                    f"the reference writes the real time into {name}. Have the tool use the frozen clock "
-                    f"(SQL's CURRENT_TIMESTAMP). Or: {_ADVICE}"
-                )
+    if file.expect is None and unsteady:
+        blamed = unsteady
+    elif journal == again and not unsteady:
+        return
+    else:
+        first, second = grader.findings(journal), grader.findings(again)
+        blamed = {f"{finding.table}.{finding.column}" for finding in (*first, *second)} & unsteady
+        if not blamed and (first or not second):
+            return
+    names = ", ".join(sorted(blamed or differing_columns(journal, again))) or "its rows"
+    raise file.fields["reference"].error(
+        f"the reference writes a random value or the real time into {names}, "
+        "which no trial could repeat. List it in the world's `ignore`, or in `generated` if it is an id. "
+        "A tool can take the time from SQL's CURRENT_TIMESTAMP, which stands still."
+    )
 
 
-def _graded_cells(task: ProvenTask, journal: list[Change]) -> list[tuple[str, Any]]:
-    lens = Lens(task.criteria.schema, task.criteria.standards)
-    return [
-        (f"{change.table}.{column}", value)
-        for change in journal
-        for column, value in (change.after or {}).items()
-        if change.before is None or change.before[column] != value
-        if lens.graded(change.table, column) and not lens.made_up(change.table, column)
-    ]
+def _real_times(file: TaskFile, world: World, journal: list[Change], lens: Lens) -> set[str]:
+    if is_real_time(world.now.isoformat()):
+        return set()
+    # A date that the task itself names, or works out, is today's only by chance.
+    is_suspect = world.tools_read_the_clock and not holds_real_date(world.now.date().isoformat())
+    return {
+        name
+        for name, value in written_cells(journal)
+        if is_real_time(value) or (is_suspect and holds_real_date(value))
+        if str(value) not in repr(file.task.reference)
+        if lens.graded(*(cell := name.rsplit(".", 1))) and not lens.made_up(*cell)
+    }
+
+
+def _pinned(outcome: Sequence[Expected]) -> set[str]:
+    return {
+        f"{item.table}.{column}"
+        for item in outcome
+        if isinstance(item, Insert | Update)
+        for column, matcher in item.values.items()
+        if isinstance(matcher, Equals)
+    }
