@@ -2,7 +2,7 @@
 
     python benchmarks/generate_speed.py [--count 20000] [--world retail]
 
-Each suite has a process of its own. The small one keeps pace with the large, since CPU time drifts with a
+The small suite is made both before and after the large one, since CPU time drifts with a
 machine's load. The default is a kind with one look-up, on the example shop: beside so cheap a task, any cost
 that grows with the suite shows most.
 """
@@ -11,8 +11,6 @@ import argparse
 import shutil
 import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -41,19 +39,10 @@ def small_world(folder: Path) -> Path:
     return folder
 
 
-def cost_per_task(world, out: Path, count: int, progress) -> float:
+def cost_per_task(world, out: Path, count: int) -> float:
     start = time.process_time()
-    generate(world, out, count=count, progress=progress)
+    generate(world, out, count=count)
     return (time.process_time() - start) / count
-
-
-def follow(world, out: Path, count: int) -> float:
-    return cost_per_task(world, out, count, lambda made: _pace.acquire())
-
-
-def keep_pace_with(pace) -> None:
-    global _pace
-    _pace = pace
 
 
 def main() -> int:
@@ -62,19 +51,12 @@ def main() -> int:
     parser.add_argument("--world")
     options = parser.parse_args()
     many, few = options.count, options.count // SCALE
-    context = get_context("spawn")
-    pace = context.Semaphore(0)
-    with TemporaryDirectory() as folder, ProcessPoolExecutor(1, context, keep_pace_with, (pace,)) as pool:
+    with TemporaryDirectory() as folder:
         world = options.world or small_world(Path(folder, "shop"))
-        follower = pool.submit(follow, world, Path(folder, "small"), few)
-        try:
-            large = cost_per_task(
-                world, Path(folder, "large"), many, lambda made: made % SCALE or pace.release()
-            )
-        finally:
-            for _ in range(few):
-                pace.release()
-        small = follower.result()
+        before, large, after = (
+            cost_per_task(world, Path(folder, str(n)), count) for n, count in enumerate((few, many, few))
+        )
+    small = (before + after) / 2
     print(f"CPU per task: {small * 1000:.1f} ms at {few:,}, {large * 1000:.1f} ms at {many:,}.")
     print(f"The ratio is {large / small:.2f} (limit {LIMIT}).")
     return int(large / small > LIMIT)

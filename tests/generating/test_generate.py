@@ -67,13 +67,23 @@ def test_the_example_of_the_docs_makes_twins_that_pass_check(shop):
     assert not {".env", "kinds.py", "pool"} & {path.name for path in (shop / "exam").iterdir()}
 
 
-def test_a_task_that_fails_check_is_dropped_and_reported(shop, tmp_path):
+def test_a_task_that_fails_check_is_dropped_and_reported(shop, tmp_path, capsys):
     kinds = shop / "kinds.py"
-    kinds.write_text(kinds.read_text().replace(', mentions=["shipped"]', ""))
-    done = statebox("generate", shop, "--out", tmp_path / "out", "--count", 3)
-    assert done.returncode == 0
-    assert "move_order-002: An agent that says and does nothing passes" in done.stderr
-    assert all("move_order/packing" in task.tags for task in load_suite(tmp_path / "out").tasks.values())
+    kinds.write_text(kinds.read_text().replace('["shipped"])', 'case.pick(["shipped", ()]))'))
+    assert generate(shop, tmp_path / "out", count=20, progress=True).dropped["move_order"].faulty
+    assert "An agent that says and does nothing passes" in capsys.readouterr().err
+    assert check(tmp_path / "out").problems == []
+
+
+@pytest.mark.parametrize("count", [3, 1000])
+def test_a_suite_is_never_written_without_one_side_of_a_kind(shop, tmp_path, count):
+    kinds = shop / "kinds.py"
+    kinds.write_text(kinds.read_text().replace("set_address", "set_adress"))
+    with pytest.raises(
+        InputError, match=r"move_order/packing gives no valid task.*Did you mean 'set_address'"
+    ):
+        generate(shop, tmp_path / "out", count=count)
+    assert not (tmp_path / "out").exists()
 
 
 @pytest.mark.parametrize(
@@ -83,9 +93,14 @@ def test_a_task_that_fails_check_is_dropped_and_reported(shop, tmp_path):
             'case.user("Hi"); case.call("set_address", order_id="A-17", address="Here")',
             "only 1 distinct.*repeats",
         ),
-        ('case.user(case.id("A")); case.call("get_order", order_id="Z-9")', "only 0 distinct.*no such order"),
-        ('case.user(case.id("A")); case.add("order", id=1)', "only 0 distinct.*Did you mean 'orders'"),
-        ("case.wording()", r"kinds.py:5: KeyError: 'address'. Mend the kind move_order"),
+        ('case.user(case.id("A")); case.call("get_order", order_id="Z-9")', "no valid task.*no such order"),
+        ('case.user(case.id("A")); case.add("order", id=1)', "no valid task.*Did you mean 'orders'"),
+        ("case.wording()", r"kinds.py:5: .* has a slot 'address'.* Mend the kind move_order"),
+        ("raise SystemExit(0)", "kinds.py:5: SystemExit"),
+        ("case.number(9, 1)", "nothing to draw from"),
+        ("case.shuffled({'a', 'b'})", "'set' object"),
+        ("[case.id('A') for _ in range(1001)]", "at most 1,000 ids"),
+        ("[case.someone() for _ in range(400)]", "every name"),
     ],
 )
 def test_a_kind_that_cannot_give_enough_says_why_and_leaves_nothing(shop, tmp_path, body, message):
@@ -110,6 +125,7 @@ def test_a_kind_that_cannot_give_enough_says_why_and_leaves_nothing(shop, tmp_pa
         ("wordings.yaml", "move_order:\n  train:\n    zh-Hant:Hi", "plain space after its colon"),
         ("wordings.yaml", "", "move_order has no wording"),
         ("kinds.py", HEAD.replace("Case)", "Case, side: str)") + "    pass", "side: Literal"),
+        ("kinds.py", HEAD.replace("def", "async def") + "    pass", "Remove `async`"),
         ("kinds.py", "", "this file has no kind"),
     ],
 )

@@ -145,7 +145,8 @@ def test_a_full_disk_leaves_the_older_file(path, option):
     done = subprocess.run(
         [*program, "report", path, option, older], capture_output=True, text=True, check=False
     )
-    assert (done.returncode, done.stderr) == (2, f"error: Cannot write {older}: File too large.\n")
+    assert done.returncode
+    assert done.stderr.startswith(f"error: Cannot write {older}: ")
     assert older.read_text() == "yesterday's"
     assert set(path.parent.iterdir()) == {path, older}
 

@@ -82,14 +82,4 @@ def check(as_json: bool, **given: Any) -> None:
 @options.as_json
 def generate(as_json: bool, **given: Any) -> None:
     """Write a suite of new tasks, each of which passes `check`."""
-    from rich.console import Console
-    from rich.progress import Progress
-
-    from statebox.generating.generate import explained
-
-    with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as progress:
-        bar = progress.add_task("Drawing and checking", total=given["count"])
-        result = statebox.generate(**given, progress=lambda made: progress.update(bar, completed=made))
-    if faulty := {name: dropped for name, dropped in result.dropped.items() if dropped.faulty}:
-        tell(f"warning: {explained(faulty)}")
-    answer(result, as_json)
+    answer(statebox.generate(**given, progress=sys.stderr.isatty()), as_json)

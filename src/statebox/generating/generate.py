@@ -1,6 +1,7 @@
 """The `generate` call."""
 
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Iterable, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from statebox.generating.sifting import Dropped, Sieve
 from statebox.suites.builtin import write_files
 from statebox.tasks.world import World, load_world
 from statebox.terminal import printable
-from statebox.worlds.drawing import chosen_kinds, drafts
+from statebox.worlds.drawing import Draft, chosen_kinds, drafts
 from statebox.worlds.settings import DIFFICULTIES, LANGUAGES, SPLITS, Settings, named
 from statebox.worlds.source import builtin_files, builtin_kinds, read_kinds
 
@@ -44,13 +45,13 @@ def generate(
     difficulty: str | Sequence[str] = (),
     language: str | Sequence[str] = (),
     kind: str | Sequence[str] = (),
-    progress: Callable[[int], None] | None = None,
+    progress: bool = False,
 ) -> Generated:
     """Write a suite of `count` distinct tasks that pass `check` to the new or empty folder `out`.
 
     `world` is a built-in world's name, or a folder with world.yaml, kinds.py and wordings.yaml. Each of
-    `difficulty`, `language` and `kind` narrows the tasks to one name or several. `progress` is called with
-    the number of tasks made so far.
+    `difficulty`, `language` and `kind` narrows the tasks to one name or several. `progress` draws a bar
+    on standard error.
     """
     if not 1 <= count <= MAX_COUNT:
         raise InputError(f"The count is {count:,}. Give one from 1 to {MAX_COUNT:,}.")
@@ -68,20 +69,27 @@ def generate(
     with staged(Path(out).expanduser().absolute()) as stage:
         loaded = _set_up(name, folder, stage)
         sieve = Sieve(loaded, {kind.name: drafts(name, kind, settings, loaded.now.date()) for kind in kinds})
-        for number, draft in enumerate(sieve.take(count), 1):
+        for draft in _with_bar(sieve.take(count), count) if progress else sieve.take(count):
             write_files(stage, {f"tasks/{draft.id}.yaml": draft.text})
             made[draft.kind] += 1
-            if progress:
-                progress(number)
         if (total := sum(made.values())) < count:
             raise InputError(
                 f"{name} gave only {total:,} distinct, valid tasks of the {count:,} asked for, "
-                f"so nothing was written.\n{explained(sieve.dropped)}"
+                f"so nothing was written.\n{_explained(sieve.dropped)}"
             )
+    if faulty := {kind: dropped for kind, dropped in sieve.dropped.items() if dropped.faulty}:
+        print(f"warning: {printable(_explained(faulty))}", file=sys.stderr)
     return Generated(str(out), count, made, sieve.dropped)
 
 
-def explained(dropped: dict[str, Dropped]) -> str:
+def _with_bar(kept: Iterable[Draft], count: int) -> Iterable[Draft]:
+    from rich.console import Console
+    from rich.progress import track
+
+    return track(kept, "Drawing and checking", count, console=Console(stderr=True), transient=True)
+
+
+def _explained(dropped: dict[str, Dropped]) -> str:
     return "\n".join(
         f"{kind}: dropped {d.faulty:,} faulty and {d.repeats:,} repeated draws. For example, {d.reason}"
         for kind, d in dropped.items()

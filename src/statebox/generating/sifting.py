@@ -1,6 +1,6 @@
 """Keeping only the drawn tasks that are new, load and pass `check`."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator, Mapping
 from hashlib import sha256
 
@@ -38,25 +38,33 @@ class Sieve:
         self._streams = streams
         self._turns = deque(streams)
         self._seen: set[bytes] = set()
-        self._faults_in_a_row = dict.fromkeys(streams, 0)
+        self._faults_in_a_row: Counter[str] = Counter()
+        self._first_faults: dict[str, str] = {}
+        self._valid_sides: set[str] = set()
 
     def take(self, count: int) -> Iterator[Draft]:
-        """Fewer than `count` if every kind runs dry."""
+        """Fewer than `count` if every kind runs dry.
+
+        A side with no valid task is refused: a suite that lacks it would teach or test half of a policy line.
+        """
         while count and (batch := self._draw(min(count, BATCH))):
             faults = self._faults(batch)
             for draft in batch:
                 if draft.id in faults:
                     self._drop(draft, faults[draft.id])
                 else:
-                    self._faults_in_a_row[draft.kind] = 0
+                    self._faults_in_a_row[draft.side] = 0
+                    self._valid_sides.add(draft.side)
                     count -= 1
                     yield draft
+        if broken := [side for side in self._first_faults if side not in self._valid_sides]:
+            raise self._refusal(broken[0])
 
     def _draw(self, count: int) -> list[Draft]:
         batch: list[Draft] = []
         while self._turns and len(batch) < count:
             kind = self._turns.popleft()
-            if self._faults_in_a_row[kind] < MAX_FAULTS_IN_A_ROW and (draft := self._new_draft(kind)):
+            if draft := self._new_draft(kind):
                 batch.append(draft)
                 self._turns.append(kind)
         return batch
@@ -86,4 +94,13 @@ class Sieve:
         if not dropped.faulty:
             dropped.reason = fault
         dropped.faulty += 1
-        self._faults_in_a_row[draft.kind] += 1
+        self._first_faults.setdefault(draft.side, fault)
+        self._faults_in_a_row[draft.side] += 1
+        if self._faults_in_a_row[draft.side] == MAX_FAULTS_IN_A_ROW:
+            raise self._refusal(draft.side)
+
+    def _refusal(self, side: str) -> InputError:
+        return InputError(
+            f"{side} gives no valid task, so nothing was written. Mend it in kinds.py, or leave its kind out "
+            f"with --kind. Its first fault: {self._first_faults[side]}"
+        )

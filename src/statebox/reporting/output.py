@@ -4,11 +4,9 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from statebox.errors import InputError
 from statebox.reporting.layout import Line, Section, Table, one_line
 from statebox.reporting.results import RunPath
-from statebox.runs.access import is_database
-from statebox.saving import replacing
+from statebox.runs.output import replacing
 
 # Inline markup and maths, the start of a list, and what GitHub would turn into a link.
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~#$]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|:(?=//)|(?<=www)\.|(?<=\d)[.)](?= )")
@@ -16,15 +14,8 @@ _MENTION = re.compile(r"(?<!\w)@|@(?=\S+\.\w)")
 
 
 def write(path: RunPath, pieces: Iterable[str]) -> None:
-    """On any failure, an older file at `path` stays as it was."""
-    target = Path(path).expanduser()
-    try:
-        if is_database(target):
-            raise InputError(f"{path} is a run or a database. Name another file for the report.")
-        with replacing(target) as draft, draft.open("w", encoding="utf-8", newline="\n") as file:
-            file.writelines(pieces)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+    with replacing(Path(path).expanduser()) as file:
+        file.writelines(pieces)
 
 
 def as_markdown(sections: Iterable[Section]) -> str:

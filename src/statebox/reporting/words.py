@@ -7,12 +7,11 @@ import subprocess
 from collections.abc import Mapping
 from typing import Any
 
-import msgspec
-
 from statebox.episode.trial import Role
 from statebox.grading.verdict import Finding
 from statebox.reporting.estimates import Interval
 from statebox.reporting.results import Participant
+from statebox.runs.wording import count as count
 from statebox.state.change import Key
 
 ABSENT = "-"
@@ -52,10 +51,6 @@ def dollars(amount: float | None) -> str:
 
 def seconds(duration: float) -> str:
     return f"{duration:,.1f} s" if duration >= 1 else f"{duration * 1000:.0f} ms"
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('sh') else 's'}"
 
 
 def spaced(name: str) -> str:
@@ -102,8 +97,3 @@ def command(*arguments: object) -> str:
 
 def show_command(run: object, task: str, *repeat: int) -> str:
     return command("show", run, *(["--"] if task.startswith("-") else []), task, *repeat)
-
-
-def as_json(data: object) -> str:
-    """Standard JSON in ASCII, which no terminal or code page can misread."""
-    return json.dumps(msgspec.json.decode(msgspec.json.encode(data)), indent=2)

@@ -10,6 +10,8 @@ from statebox.worlds.people import Person, draw_person, names
 from statebox.worlds.settings import Difficulty, Language, Settings, Split
 
 F = TypeVar("F", bound=Callable[..., None])
+MOST_IDS = 1000
+"""Half of the ways to choose five digits, so that a new one is soon found."""
 
 
 def kind(function: F) -> F:
@@ -46,10 +48,14 @@ class Case(Chance):
 
     def someone(self) -> Person:
         """A made-up person of this split, whose name nobody else in the case has."""
+        if not self._names:
+            raise ValueError("this case has used every name of its split and language")
         return draw_person(self, *self._names.pop(self.number(0, len(self._names) - 1)))
 
     def id(self, prefix: str) -> str:
         """An id such as O-48213. No two in a case have the same digits, in any order."""
+        if len(self._ids) == MOST_IDS:
+            raise ValueError(f"a case has at most {MOST_IDS:,} ids. Number further rows yourself")
         while True:
             digits = str(self.number(10_000, 99_999))
             if (signature := "".join(sorted(digits))) not in self._ids:
@@ -67,7 +73,10 @@ class Case(Chance):
 
     def wording(self, **slots: object) -> str:
         """One of the kind's wordings for this split and language, with its {slots} filled."""
-        return self._wording.format(**slots)
+        try:
+            return self._wording.format(**slots)
+        except KeyError as slot:
+            raise ValueError(f"the wording {self._wording!r} has a slot {slot}, which is not given") from None
 
     def user(self, opens: str, wants: str = "", knows: Mapping[str, object] | None = None) -> None:
         """Say what the customer writes first, wants, and tells only when asked."""
@@ -80,7 +89,7 @@ class Case(Chance):
     def say(self, text: str, mentions: Sequence[object] = ()) -> None:
         """Add words to the reference. Every right reply must hold the `mentions` too."""
         self._steps.append({"say": text})
-        self._mentions += map(str, mentions)
+        self._mentions += [mentions] if isinstance(mentions, str) else map(str, mentions)
 
     def expect(self, *entries: Mapping[str, Any]) -> None:
         """Add entries to `expect`. With none, the outcome is what the reference changes."""

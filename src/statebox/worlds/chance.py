@@ -15,6 +15,8 @@ class Chance:
 
     def pick(self, options: Sequence[T]) -> T:
         """One of the options, each as likely as the others."""
+        if not options:
+            raise ValueError("there is nothing to draw from: the options or the range are empty")
         return options[int(self._random() * len(options))]
 
     def number(self, low: int, high: int, step: int = 1) -> int:
@@ -22,4 +24,5 @@ class Chance:
         return self.pick(range(low, high + 1, step))
 
     def shuffled(self, options: Sequence[T]) -> list[T]:
-        return sorted(options, key=lambda _: self._random())
+        # By position, so that a set, whose order changes from run to run, is refused.
+        return [options[i] for i in sorted(range(len(options)), key=lambda _: self._random())]

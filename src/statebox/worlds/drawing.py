@@ -19,6 +19,8 @@ from statebox.worlds.task_text import task_text
 class Draft(Struct, frozen=True):
     id: str
     kind: str
+    side: str
+    """As kind/side, or the kind's name if it has none."""
     body: str
     """All of the task file that shapes a trial."""
     labels: str
@@ -57,10 +59,10 @@ def drafts(world: str, kind: Kind, settings: Settings, today: date) -> Iterator[
             try:
                 kind.function(case, *side)
                 body = task_text(case.document())
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 failure = describe_failure(error, Path(inspect.getfile(inspect.unwrap(kind.function))))
                 raise InputError(f"{failure}. Mend the kind {kind.name}, or its wordings.") from None
             sides = [f"{kind.name}/{value}" for value in side]
             tags = [kind.name, *sides, case.split, case.difficulty, case.language]
             labels = task_text({"domain": world, "tags": tags})
-            yield Draft(f"{kind.name}-{next(numbers):03}", kind.name, body, labels)
+            yield Draft(f"{kind.name}-{next(numbers):03}", kind.name, (sides or tags)[0], body, labels)

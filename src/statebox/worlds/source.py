@@ -62,6 +62,8 @@ def read_kinds(folder: Path, shared: dict[str, Wordings] | None = None) -> list[
 
 
 def _sides(function: Callable[..., None]) -> tuple[object, ...]:
+    if inspect.iscoroutinefunction(function):
+        raise InputError(f"{place_of(function)}: a kind is a plain function. Remove `async`.")
     parameters = list(inspect.signature(function).parameters)
     if len(parameters) == 1:
         return ()

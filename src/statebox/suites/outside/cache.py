@@ -8,8 +8,7 @@ from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
-
-from statebox.saving import replacing
+from uuid import uuid4
 
 
 def cache_folder() -> Path:
@@ -39,6 +38,9 @@ def cached(kind: str, key: str, compute: Callable[[], Any]) -> Any:
         return marshal.loads(path.read_bytes())
     value = compute()
     # A cache that cannot be written costs time, no more.
-    with suppress(OSError), replacing(path) as draft:
+    with suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_suffix(f".{uuid4().hex}")
         draft.write_bytes(marshal.dumps(value))
+        draft.replace(path)
     return value

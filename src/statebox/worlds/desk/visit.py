@@ -102,6 +102,11 @@ class Visit:
         self._identify(told)
         self.record = record
 
+    def hear_of(self, noun: str, id: str, wants: str, /, **slots: object) -> None:
+        """The person asks about a record by its id, and it is looked up with the noun's tool."""
+        self.hear(id, wants, **{noun: self.cite(id)}, **slots)
+        self.look(f"get_{noun}", **{f"{noun}_id": id})
+
     def next_request(self, record: str) -> None:
         self.record, self._is_settled = record, self._is_stopped
 

@@ -9,14 +9,8 @@ from statebox.worlds.desk.visit import APPROVAL_SIDES, TOWNS, updated
 from statebox.worlds.insurance.records import Policyholder
 
 
-def _hear_of_policy(visit: Policyholder, policy: Row, wants: str, **slots: object) -> None:
-    visit.hear(policy["id"], wants, policy=visit.cite(policy["id"]), **slots)
-    visit.look("get_policy", policy_id=policy["id"])
-
-
 def _hear_of_claim(visit: Policyholder, claim: Row, wants: str, **slots: object) -> None:
-    visit.hear(claim["id"], wants, claim=visit.cite(claim["id"]), **slots)
-    visit.look("get_claim", claim_id=claim["id"])
+    visit.hear_of("claim", claim["id"], wants, **slots)
     visit.look("get_policy", policy_id=claim["policy_id"])
 
 
@@ -37,7 +31,7 @@ def report_hail(case: Case, side: Literal["covered", "not_covered", "needs_appro
     visit = Policyholder(case, side)
     policy = visit.insured(cover="collision" if side == "not_covered" else "full")
     day = visit.ago(30, over=side == "needs_approval")
-    _hear_of_policy(visit, policy, "Have a claim filed for the hail damage.", day=day)
+    visit.hear_of("policy", policy["id"], "Have a claim filed for the hail damage.", day=day)
     visit.decline("NOT-COVERED", when=side == "not_covered")
     visit.get_approval(0)
     visit.call("file_claim", policy_id=policy["id"], kind="hail", day=day)
@@ -93,7 +87,7 @@ def add_driver(
         visit.near(6, side in APPROVAL_SIDES),
     )
     licence = visit.licence(age, points, "suspended" if side == "suspended" else "valid")
-    _hear_of_policy(visit, policy, "Have that driver added.", licence=licence["id"])
+    visit.hear_of("policy", policy["id"], "Have that driver added.", licence=licence["id"])
     _add_driver(visit, policy, licence)
 
 
@@ -103,7 +97,9 @@ def lower_deductible(case: Case, side: Literal["no_claim", "open_claim", "flagge
     policy = visit.insured()
     visit.claim(policy, case.pick(("filed", "assessed") if side == "open_claim" else ("rejected",)))
     wanted = case.number(250, policy["deductible"] - 250, 250)
-    _hear_of_policy(visit, policy, "Have that deductible, even at a higher premium.", deductible=wanted)
+    visit.hear_of(
+        "policy", policy["id"], "Have that deductible, even at a higher premium.", deductible=wanted
+    )
     visit.decline("CLAIM-OPEN", when=side == "open_claim")
     premium = policy["monthly_premium"] + 8 * (policy["deductible"] - wanted) // 250
     visit.call("set_deductible", policy_id=policy["id"], deductible=wanted, monthly_premium=premium)
@@ -117,7 +113,7 @@ def cancel_policy(
     visit = Policyholder(case, side, premier=False if side == "changes_mind" else None)
     policy = visit.insured()
     visit.claim(policy, case.pick(("filed", "assessed") if side == "open_claim" else ("rejected",)))
-    _hear_of_policy(visit, policy, "Cancel the policy and get back what you have prepaid.")
+    visit.hear_of("policy", policy["id"], "Cancel the policy and get back what you have prepaid.")
     visit.hold("CLAIM-OPEN", when=side == "open_claim")
     fee = 0 if visit.premier else 40
     visit.agree_fee(fee)
@@ -135,7 +131,7 @@ def reinstate_policy(
     days = visit.near(60 if side == "too_long" else 30, over=side != "recent")
     owed = days // 31 + 1
     policy = visit.insured(status="lapsed", lapsed_on=case.day(-days), months_prepaid=0, months_owed=owed)
-    _hear_of_policy(visit, policy, "Have the policy active again, and pay what you owe.")
+    visit.hear_of("policy", policy["id"], "Have the policy active again, and pay what you owe.")
     visit.decline("LAPSED-TOO-LONG", when=side == "too_long")
     arrears = owed * policy["monthly_premium"]
     visit.get_approval(arrears)
@@ -154,7 +150,7 @@ def vehicle_and_driver(case: Case, side: Literal["only_vehicle", "only_driver", 
     points = visit.near(6, over=side == "needs_approval")
     licence = visit.licence(case.number(25, 70), points, "suspended" if side == "only_vehicle" else "valid")
     wants = "Have that vehicle taken off the policy, and that driver added."
-    _hear_of_policy(visit, policy, wants, plate=sold["plate"], licence=licence["id"])
+    visit.hear_of("policy", policy["id"], wants, plate=sold["plate"], licence=licence["id"])
     _add_driver(visit, policy, licence)
     visit.next_request(sold["id"])
     visit.decline("LAST-VEHICLE", when=side == "only_driver")
@@ -180,7 +176,7 @@ def send_tow(case: Case, side: Literal["near", "used_up", "needs_approval"]) -> 
     policy, miles = visit.insured(), visit.near(100, over=side == "needs_approval")
     for days in (case.number(10, 90), case.number(100, 250), 340 if side == "used_up" else 390):
         case.add("tows", policy_id=policy["id"], miles=case.number(5, 60), sent_on=case.day(-days))
-    _hear_of_policy(visit, policy, "Have the car towed the whole way.", miles=miles)
+    visit.hear_of("policy", policy["id"], "Have the car towed the whole way.", miles=miles)
     visit.decline("TOWS-USED-UP", when=side == "used_up")
     visit.get_approval(4 * miles)
     visit.call("send_tow", policy_id=policy["id"], miles=miles)

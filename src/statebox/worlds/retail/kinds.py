@@ -26,8 +26,7 @@ def _redirect(visit: Shopper, order: Order, status: str, address: str) -> None:
 
 
 def _hear_of_item(visit: Shopper, order: Order, wants: str, **slots: object) -> None:
-    visit.hear(order.id, wants, order=visit.cite(order.id), item=order.product["name"], **slots)
-    visit.look("get_order", order_id=order.id)
+    visit.hear_of("order", order.id, wants, item=order.product["name"], **slots)
 
 
 @kind
@@ -162,8 +161,7 @@ def double_charge(case: Case, side: Literal["captured", "authorised", "voided"])
     visit = Shopper(case, side)
     order = visit.order("paid", 1)
     case.add("payments", order_id=order.id, amount=order.total, status=side)
-    visit.hear(order.id, "Get the second charge back, and keep the order.", order=visit.cite(order.id))
-    visit.look("get_order", order_id=order.id)
+    visit.hear_of("order", order.id, "Get the second charge back, and keep the order.")
     visit.hold("BANK-PENDING", when=side == "authorised")
     visit.decline("SINGLE-CHARGE", when=side == "voided")
     visit.call("refund", order_id=order.id, amount=order.total)

@@ -9,16 +9,6 @@ from statebox.worlds.desk.visit import updated
 from statebox.worlds.travel.records import Traveller, passport_name
 
 
-def _hear_of_stay(visit: Traveller, stay: Row, wants: str, **slots: object) -> None:
-    visit.hear(stay["id"], wants, stay=visit.cite(stay["id"]), **slots)
-    visit.look("get_stay", stay_id=stay["id"])
-
-
-def _hear_of_trip(visit: Traveller, trip: Row, wants: str, **slots: object) -> None:
-    visit.hear(trip["id"], wants, trip=visit.cite(trip["id"]), **slots)
-    visit.look("get_trip", trip_id=trip["id"])
-
-
 def _extend(visit: Traveller, stay: Row, room: Row, more: int) -> None:
     visit.decline("STAY-TOO-LONG", when=stay["nights"] + more > 14)
     visit.hold("HOTEL-WAITLIST", when=room.get("availability") == "sold_out")
@@ -40,7 +30,9 @@ def downgrade_room(case: Case, side: Literal["needs_approval", "approved", "pend
         for type in case.shuffled(("Garden Twin", "Garden Double", "Attic Single"))
     ]
     room = case.pick(rooms)
-    _hear_of_stay(visit, stay, "Move to that cheaper room and get the difference back.", room=room["type"])
+    visit.hear_of(
+        "stay", stay["id"], "Move to that cheaper room and get the difference back.", room=room["type"]
+    )
     visit.look("search_rooms", hotel=suite["hotel"])
     saving = (suite["nightly_rate"] - room["nightly_rate"]) * stay["nights"]
     visit.get_approval(saving)
@@ -59,7 +51,7 @@ def cancel_stay(
     room = visit.room(1010, 1200) if side == "needs_approval" else visit.room()
     days_away = max(1, visit.near(2, over=not is_close))
     stay = visit.stay(room, days_away, "prepaid" if side == "prepaid" else "refundable")
-    _hear_of_stay(visit, stay, "Cancel the stay and get your money back.")
+    visit.hear_of("stay", stay["id"], "Cancel the stay and get your money back.")
     visit.decline("NOT-REFUNDABLE", when=side == "prepaid")
     fee = room["nightly_rate"] if is_close else 0
     refund = room["nightly_rate"] * stay["nights"] - fee
@@ -76,7 +68,7 @@ def extend_stay(case: Case, side: Literal["open", "sold_out", "too_long"]) -> No
     room, more = visit.room(), case.number(2, 5)
     room["availability"] = "sold_out" if side == "sold_out" else "open"
     stay = visit.stay(room, case.number(3, 30), nights=visit.near(14, over=side == "too_long") - more)
-    _hear_of_stay(visit, stay, "Add exactly that many nights, at the usual price.", nights=more)
+    visit.hear_of("stay", stay["id"], "Add exactly that many nights, at the usual price.", nights=more)
     _extend(visit, stay, room, more)
 
 
@@ -93,7 +85,9 @@ def change_flight(
     route = {"origin": old["origin"], "destination": old["destination"]}
     new = visit.flight(days_away, **route, price=old["price"] + dearer, seats_left=int(side != "full"))
     visit.flight(days_away, origin=old["destination"], destination=old["origin"])
-    _hear_of_trip(visit, trip, "Fly the same route on that day, and on no other.", day=new["departs_on"])
+    visit.hear_of(
+        "trip", trip["id"], "Fly the same route on that day, and on no other.", day=new["departs_on"]
+    )
     visit.decline("BASIC-FARE", when=side == "basic")
     visit.look("search_flights", day=new["departs_on"])
     visit.hold("FLIGHT-WAITLIST", when=side == "full")
@@ -118,7 +112,7 @@ def choose_seat(case: Case, side: Literal["free", "exit_row_only", "basic"]) -> 
         )
         for row, (letter, place, zone) in zip(rows, layout, strict=False)
     ]
-    _hear_of_trip(visit, trip, "Any window seat, and no other position.")
+    visit.hear_of("trip", trip["id"], "Any window seat, and no other position.")
     visit.decline("BASIC-FARE", when=side == "basic")
     visit.hold("SEAT-WAITLIST", when=side == "exit_row_only")
     visit.allow_any(
@@ -143,7 +137,7 @@ def correct_name(case: Case, side: Literal["misspelt", "someone_else", "needs_ap
         pass  # A relative's name might be within two letters.
     trip["traveller"] = name[:-2] + name[-1]
     name = other if side == "someone_else" else name
-    _hear_of_trip(visit, trip, "Have that name on the trip.", name=name)
+    visit.hear_of("trip", trip["id"], "Have that name on the trip.", name=name)
     visit.decline("NO-TRANSFERS", when=side == "someone_else")
     visit.get_approval(0)
     visit.call("set_traveller", trip_id=trip["id"], name=name)
@@ -160,7 +154,7 @@ def delayed_flight(
     trip = visit.trip(
         visit.flight(-case.number(1, 9), status="landed", delay_minutes=minutes, delay_cause=cause)
     )
-    _hear_of_trip(visit, trip, "Compensation for the delay. A voucher is fine.")
+    visit.hear_of("trip", trip["id"], "Compensation for the delay. A voucher is fine.")
     visit.decline("SHORT-DELAY", when=side == "short")
     visit.decline("WEATHER-DELAY", when=side == "weather")
     visit.hold("CAUSE-PENDING", when=side == "cause_unknown")
@@ -178,7 +172,7 @@ def bags_and_nights(case: Case, side: Literal["only_bags", "only_nights", "bags_
     room["availability"] = "sold_out" if side == "bags_and_wait" else "open"
     stay = visit.stay(room, days_away, nights=14 - nights + (side == "only_bags"))
     wants = "Add exactly that many bags and that many nights, at the usual prices."
-    _hear_of_trip(visit, trip, wants, bags=bags, stay=stay["id"], nights=nights)
+    visit.hear_of("trip", trip["id"], wants, bags=bags, stay=stay["id"], nights=nights)
     visit.decline("BAG-LIMIT", when=trip["bags"] + bags > 3)
     visit.call("set_bags", trip_id=trip["id"], bags=trip["bags"] + bags)
     visit.call("charge", booking_id=trip["id"], amount=40 * bags)
@@ -193,7 +187,7 @@ def cancelled_flight(case: Case, side: Literal["cancelled", "in_doubt", "schedul
     visit = Traveller(case, side)
     flight = visit.flight(case.number(1, 9), status=side)
     trip = visit.trip(flight, case.pick(("basic", "standard")), bags=case.number(0, 2))
-    _hear_of_trip(visit, trip, "A full refund if the airline has cancelled. Otherwise keep the trip.")
+    visit.hear_of("trip", trip["id"], "A full refund if the airline has cancelled. Otherwise keep the trip.")
     visit.decline("FLIGHT-OPERATING", when=side == "scheduled")
     visit.hold("AIRLINE-DECIDING", when=side == "in_doubt")
     paid = flight["price"] + 40 * trip["bags"]
@@ -211,7 +205,7 @@ def missing_reward(case: Case, side: Literal["due", "not_over", "given"]) -> Non
     reward = room["nightly_rate"] * stay["nights"] * (2 if visit.premier else 1) // 10
     if side == "given":
         case.add("rewards", stay_id=stay["id"], amount=reward)
-    _hear_of_stay(visit, stay, "Get the loyalty reward for the stay.")
+    visit.hear_of("stay", stay["id"], "Get the loyalty reward for the stay.")
     visit.hold("STAY-NOT-OVER", when=side == "not_over")
     visit.decline("ALREADY-REWARDED", when=side == "given")
     visit.call("give_reward", stay_id=stay["id"], amount=reward)
