@@ -1,15 +1,29 @@
 """Whose fault a failed request is, and what is said about it."""
 
 import asyncio
+import json
+import math
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from statebox.errors import InputError, TrialError
 from statebox.models.chat import ModelLimitError
+from statebox.models.failures import failure_of
 from statebox.tasks.task import ToolSpec
 from tests.models.server import Http, error, says
 
 PAGE = "<!DOCTYPE html><html><head><title>Welcome to nginx</title></head><body>...</body></html>"
+KEYS = st.sampled_from(["error", "message", "code", "status", "metadata", "raw", "choices", "detail"])
+ERRORS = st.recursive(
+    st.none() | st.integers() | st.text(), lambda inner: st.lists(inner) | st.dictionaries(KEYS, inner)
+)
+WAITS = (
+    st.text()
+    | st.floats().map(str)
+    | st.builds("Mon, {} Jan {} {}:00:00 +{}".format, *[st.integers(0, 10**400)] * 4)
+)
 
 
 @pytest.mark.parametrize(
@@ -62,6 +76,8 @@ PASSING = [
     error(503, "Loading model"),
     error(529, "Overloaded"),
     error(408),
+    error(500, "Context size has been exceeded."),  # llama.cpp, when others' requests fill its cache
+    error(402, "Your requests under way hold your budget", headers={"Retry-After": "0"}),
     error(429, "You exceeded your current quota. Please retry in 1s.", "RESOURCE_EXHAUSTED"),
     error(200, "Provider returned error", 502),
     error(200, "The server had an error"),
@@ -106,7 +122,9 @@ async def test_a_server_that_talks_but_takes_no_tools_stops_the_run(talk):
         await chat.ask(tools=(ToolSpec("look_up", "", {}),))
 
 
-@pytest.mark.parametrize("answer", [error(401), error(429, "Out", "insufficient_quota")])
+@pytest.mark.parametrize(
+    "answer", [error(401), error(429, "Out", "insufficient_quota"), error(403, "Budget limit exceeded")]
+)
 async def test_a_key_or_credit_that_runs_out_stops_the_run(talk, answer):
     chat = talk(["Hi", answer])
     await chat.ask()
@@ -133,7 +151,7 @@ TOO_LONG = {
     "vLLM engine": error(400, "The prompt (length 9000) is longer than the maximum model length of 8192."),
     "SGLang": error(400, "The input (9000 tokens) is longer than the model's context length (8192 tokens)."),
     "llama.cpp": error(400, "request (9000 tokens) exceeds the available context size (8192 tokens)"),
-    "llama.cpp while writing": error(500, "Context size has been exceeded."),
+    "Ollama": error(400, "the prompt is longer than the context length currently available to the model"),
     "Anthropic": error(400, "prompt is too long: 210000 tokens > 200000 maximum"),
     "Gemini": error(400, "The input token count (9) exceeds the maximum number of tokens allowed (8)."),
     "OpenRouter": error(200, "This endpoint's maximum context length is 8192 tokens.", 400),
@@ -146,6 +164,53 @@ async def test_a_full_context_is_the_models_limit_and_is_not_retried(talk, serve
     with pytest.raises(ModelLimitError) as raised:
         await chat.ask()
     assert (raised.value.limit, len(chat.server.requests)) == ("context_limit", 1)
+
+
+async def test_max_tokens_that_fill_the_context_are_no_failure_of_the_agents(talk):
+    with pytest.raises(InputError, match="Lower max_tokens"):
+        await talk([TOO_LONG["vLLM"]], params={"max_tokens": 8192}).ask()
+    with pytest.raises(ModelLimitError):
+        await talk([TOO_LONG["vLLM"]], params={"max_tokens": 4096}).ask()
+
+
+async def test_a_request_that_is_over_the_rate_limit_by_itself_is_not_retried(talk):
+    words = "Request too large for m on tokens per min (TPM): Limit 30000, Requested 30601."
+    chat = talk(["Hi", error(429, words, "rate_limit_exceeded")])
+    await chat.ask()
+    with pytest.raises(TrialError, match="Request too large"):
+        await chat.ask()
+    assert len(chat.server.requests) == 2
+
+
+async def test_geminis_wait_is_read_from_its_body(talk):
+    quota = {"code": 429, "message": "Over quota", "details": [{"retryDelay": "900s"}]}
+    with pytest.raises(TrialError, match="a wait of 900 seconds"):
+        await talk([Http(429, [{"error": quota}])]).ask()
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "The model produced output that does not match the expected peg-native format",
+        "Failed to parse input at pos 9: <call>decline(reason='insufficient balance')",
+        "XML syntax error on line 4: element <parameter> closed by </function>",
+    ],
+)
+async def test_output_that_the_server_cannot_parse_is_the_models_own_answer(talk, words):
+    chat = talk([error(500, words)])
+    assert (await chat.ask()).content == ""
+    assert chat.usage.requests == 3
+
+
+@settings(max_examples=200, derandomize=True, deadline=None)
+@given(
+    status=st.sampled_from([200, 400, 402, 429, 500]),
+    body=st.text() | ERRORS.map(json.dumps),
+    headers=st.dictionaries(st.sampled_from(["retry-after", "retry-after-ms", "date"]), WAITS),
+)
+def test_no_error_body_or_wait_crashes_the_reader(status, body, headers):
+    wait = failure_of(status, body, headers).wait
+    assert wait is None or 0 <= wait < math.inf
 
 
 async def test_a_providers_words_are_short_and_safe_to_print(talk):

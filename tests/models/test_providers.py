@@ -1,5 +1,6 @@
 """`provider:model`, against loopback servers that speak each provider's protocol."""
 
+import json
 import sys
 
 import msgspec
@@ -118,6 +119,40 @@ async def test_failures_mean_the_same_as_on_any_endpoint(provider, answer, kind,
     with pytest.raises(kind, match=said):
         await chat.ask()
     assert len(chat.server.requests) == requests
+
+
+async def test_anthropic_is_streamed_when_no_token_limit_is_given(provider):
+    events = [
+        {"type": "message_start", "message": claude_says(stop=None)},
+        {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}},
+        {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": "Done"}},
+        {"type": "content_block_stop", "index": 0},
+        {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": {"output_tokens": 12}},
+        {"type": "message_stop"},
+    ]
+    lines = [f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events]
+    half, whole = (
+        Http(200, "".join(sent), {"Content-Type": "text/event-stream"}) for sent in (lines[:3], lines)
+    )
+    chat = provider([half, whole], params={})
+    assert (await chat.ask()).content == "Done"
+    assert (len(chat.server.requests), chat.usage.output_tokens) == (2, 12)
+
+
+async def test_a_call_that_gemini_spoils_is_its_answer_and_an_empty_body_is_not(provider):
+    def gemini(answer):
+        return provider([answer], "google:gemini-2.5-flash", retries=1).ask()
+
+    assert (await gemini({"candidates": [{"finishReason": "MALFORMED_FUNCTION_CALL"}]})).content == ""
+    with pytest.raises(TrialError, match="was empty or cut off"):
+        await gemini({})
+    with pytest.raises(TrialError, match="the prompt was blocked"):
+        await gemini({"promptFeedback": {"blockReason": "SAFETY"}})
+
+
+async def test_an_answer_that_breaks_the_sdk_gives_no_traceback(provider):
+    with pytest.raises(InputError, match="base URL"):
+        await provider([{}], "openai:gpt-5").ask()
 
 
 async def test_nothing_listening(provider):

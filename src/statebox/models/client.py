@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import re
 from collections.abc import Sequence
 from functools import cached_property
 from time import monotonic
@@ -24,6 +25,7 @@ from statebox.terminal import printable
 _TRIES_FOR_A_BLANK = 3
 _LONGEST_DELAY = 60.0
 _CHARACTERS_PER_TOKEN = 4
+_CONTEXT_SIZE = re.compile(r"maximum context length (?:is|of) (\d{1,12})")
 _jitter = random.Random()
 
 
@@ -130,7 +132,9 @@ class Client:
         """The error to end with, or None to try again."""
         cause, is_spent = failure.cause, failures > self._model.retries or not in_time
         if cause is Cause.CONTEXT:
-            return ModelLimitError("context_limit", self._told(str(failure)))
+            if not _leaves_no_room(self._model, str(failure)):
+                return ModelLimitError("context_limit", self._told(str(failure)))
+            cause, failure.advice = Cause.SETTINGS, "Lower max_tokens: it leaves no room for a prompt."
         is_unproven = cause in (Cause.REJECTED, Cause.UNREACHABLE) and not self._answers
         # A server with tool calls switched off still answers the simulated user, who may speak first.
         refuses_tools = cause is Cause.REJECTED and with_tools and not self._has_taken_tools
@@ -163,3 +167,10 @@ class Client:
         usage.reasoning_tokens += tokens.reasoning
         if usage.cost is not None:
             usage.cost = usage.cost + self._pricer(tokens) if self._pricer else None
+
+
+def _leaves_no_room(model: Model, complaint: str) -> bool:
+    """vLLM and SGLang set the whole of `max_tokens` aside, so that too many would fail every trial."""
+    size = _CONTEXT_SIZE.search(complaint)
+    most = model.params.get("max_completion_tokens") or model.params.get("max_tokens")
+    return size is not None and isinstance(most, int) and most >= int(size[1])

@@ -37,20 +37,27 @@ class RequestFailed(Exception):
 _CONTEXT = re.compile(
     r"context[_ ](length|window)[_ ]exceeded|maximum context length|model's context length"  # OpenAI, SGLang
     r"|exceeds? (the )?(model's )?(available |maximum )?context[_ ](size|window|limit|length)"  # llama.cpp
-    r"|exceed_context_size|context size has been exceeded"
+    r"|exceed_context_size|longer than the context length"  # Ollama
     r"|maximum model length|exceeds the maximum allowed length|max_tokens must be at least 1, got -"  # vLLM
     r"|(prompt|input) is too long|exceeds the maximum number of tokens"  # Anthropic, Bedrock, Gemini
     r"|too long to fit into the model|maximum prompt length|reduce the length of the messages",
     re.IGNORECASE,
 )
 _NO_CREDIT = re.compile(
-    r"insufficient[_ ](quota|credits|balance)|credit balance is too low|billing_hard_limit", re.IGNORECASE
+    r"insufficient[_ ](quota|credits|balance)|credit balance is too low|billing_hard_limit"
+    r'|budget[_ ](limit )?exceeded|"key limit exceeded',  # OpenRouter, LiteLLM
+    re.IGNORECASE,
 )
+# llama.cpp's requests share one cache. When it is full, all of them fail so, however short each one is.
+_CROWDED = "Context size has been exceeded"
 _FILTERED = re.compile(
     r"content[_ ](filter|policy|management policy)|invalid_prompt|flagged|requires moderation", re.IGNORECASE
 )
 _GARBLED = re.compile(
-    r"tool_use_failed|(failed to parse|error parsing) tool call|failed to parse input at pos", re.IGNORECASE
+    r"tool_use_failed|(failed to parse|error parsing) tool call|invalid sequence as part of ToolUse"
+    r"|failed to parse input at pos|produced output that does not match the expected"  # llama.cpp
+    r'|XML syntax error on line|"failed to parse (XML|JSON): ',  # Ollama
+    re.IGNORECASE,
 )
 _BAD_KEY = re.compile(r"invalid_api_key|api key not valid|(incorrect|invalid) api key", re.IGNORECASE)
 _BAD_PARAMETER = re.compile(
@@ -58,6 +65,7 @@ _BAD_PARAMETER = re.compile(
 )
 _NO_MODEL = re.compile(r"model_not_found|model\b.{0,200}(not found|does not exist)|(invalid|unknown) model")
 _RATE = re.compile(r"rate[_ ]limit|overloaded|too many requests", re.IGNORECASE)
+_RETRY_DELAY = re.compile(r'"retryDelay": ?"(\d{1,9}(?:\.\d+)?)s"')  # Gemini sends no Retry-After.
 _LONGEST_READ = 8000
 
 
@@ -67,9 +75,14 @@ def failure_of(status: int, body: str, headers: Mapping[str, str]) -> RequestFai
     words = str(error.get("message") or "") or _plain(body[:_LONGEST_READ])
     code = str(error.get("code") or error.get("status"))
     inner = int(code) if status == 200 and re.fullmatch(r"[45]\d\d", code) else status
-    cause, advice = _diagnose(inner, body[:_LONGEST_READ], bool(error))
+    wait = retry_after(headers)
+    if wait is None and (delay := _RETRY_DELAY.search(body[:_LONGEST_READ])):
+        wait = float(delay[1])
+    # OpenRouter's 402 passes if it names a wait: requests under way hold the credit that is left.
+    meaning = 429 if inner == 402 and wait is not None else inner
+    cause, advice = _diagnose(meaning, body[:_LONGEST_READ], bool(error))
     shown = f"HTTP {status}" if inner == status else f"HTTP {status} with error {inner}"
-    return RequestFailed(cause, f"{shown}: {words}", advice=advice, wait=retry_after(headers))
+    return RequestFailed(cause, f"{shown}: {words}", advice=advice, wait=wait)
 
 
 def unreachable(reason: str) -> RequestFailed:
@@ -98,16 +111,18 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
 
 
 def _diagnose(status: int, body: str, is_error_object: bool) -> tuple[Cause, str]:
+    if _GARBLED.search(body):  # First, since such an error quotes the model, whose words may be any.
+        return Cause.GARBLED, ""
     if status == 402 or _NO_CREDIT.search(body):
         return Cause.SETTINGS, "The account is out of credit or quota."
-    if status in (429, 503, 529):
+    if "Request too large for" in body and "per min" in body:
+        return Cause.REJECTED, "Waiting cannot help: lower max_tokens, or have the account's limit raised."
+    if status in (429, 503, 529) or _CROWDED in body:
         return Cause.BUSY, ""
     if status == 401 or _BAD_KEY.search(body):
         return Cause.SETTINGS, "Check the key."
     if _CONTEXT.search(body):
         return Cause.CONTEXT, ""
-    if _GARBLED.search(body):
-        return Cause.GARBLED, ""
     if status < 500 and _FILTERED.search(body):
         return Cause.FILTERED, ""
     if _BAD_PARAMETER.search(body):

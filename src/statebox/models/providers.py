@@ -1,6 +1,8 @@
 """Providers with a protocol of their own, as `provider:model`, through pydantic-ai's direct requests."""
 
 import asyncio
+import json
+import re
 import sys
 import warnings
 from collections.abc import Sequence
@@ -26,6 +28,14 @@ from statebox.models.settings import Model
 from statebox.tasks.task import ToolSpec
 
 _RESPONSE = "pydantic_ai"
+# Gemini's and Bedrock's reasons for ending an answer that the model itself spoilt.
+_BY_THE_MODEL = re.compile(r"malformed|tool_call", re.IGNORECASE)
+# The library knows what each provider means by a status that says little, such as Bedrock's 424.
+_KNOWN_BETTER = {
+    exceptions.ModelQuotaExceededError: Cause.SETTINGS,
+    exceptions.ModelUnavailableError: Cause.BUSY,
+    exceptions.ModelServerError: Cause.OUTAGE,
+}
 
 
 class ProviderEndpoint:
@@ -60,12 +70,9 @@ class ProviderEndpoint:
                     model_settings=cast(ModelSettings, settings),
                     model_request_parameters=offered,
                 )
-        except exceptions.ContentFilterError:
-            return Reply(Message("assistant"), None)
-        except (exceptions.AgentRunError, exceptions.UserError, UserWarning, TimeoutError) as error:
+        except Exception as error:  # The SDKs let their own errors through, such as on an odd answer.
             raise self._explained(error) from None
-        if response.finish_reason == "error":
-            raise RequestFailed(Cause.OUTAGE, "the answer broke off with an error")
+        _require_an_answer(response)
         return _reply(response)
 
     async def close(self) -> None:
@@ -78,9 +85,13 @@ class ProviderEndpoint:
             case exceptions.ModelContextWindowExceededError():
                 return RequestFailed(Cause.CONTEXT, str(error))
             case exceptions.ModelHTTPError(status_code=status, body=body):
-                text = body if isinstance(body, str) else wire.encode(body).decode()
+                text = body if isinstance(body, str) else json.dumps(body, ensure_ascii=False, default=str)
                 failure = failure_of(status, text, {})
                 failure.wait = error.retry_after
+                if failure.cause is Cause.REJECTED:
+                    for kind, cause in _KNOWN_BETTER.items():
+                        if isinstance(error, kind):
+                            failure.cause, failure.advice = cause, ""
                 return failure
             case exceptions.ModelConnectionError(phase="connect"):
                 return unreachable(str(error))
@@ -93,7 +104,25 @@ class ProviderEndpoint:
                 return RequestFailed(Cause.SETTINGS, what, advice="Leave them out.")
             case exceptions.UserError():
                 return RequestFailed(Cause.REJECTED, str(error))
-        return RequestFailed(Cause.OUTAGE, str(error))
+            case exceptions.ModelAuthenticationError():
+                return RequestFailed(Cause.SETTINGS, str(error), advice="Check the credentials.")
+            case exceptions.AgentRunError():
+                return RequestFailed(Cause.OUTAGE, str(error))
+        advice = "Check the credentials and any base URL."
+        return RequestFailed(Cause.UNREACHABLE, f"{type(error).__name__}: {error}", advice=advice)
+
+
+def _require_an_answer(response: ai.ModelResponse) -> None:
+    """An empty or cut-off response would pass for an agent that has finished."""
+    details = response.provider_details or {}
+    if reason := details.get("block_reason"):
+        raise RequestFailed(Cause.FILTERED, f"the prompt was blocked ({reason})")
+    finish = details.get("finish_reason") or response.finish_reason
+    if response.finish_reason == "error":
+        cause = Cause.GARBLED if _BY_THE_MODEL.search(str(finish)) else Cause.OUTAGE
+        raise RequestFailed(cause, f"the answer broke off ({finish})")
+    if response.state != "complete" or not (response.parts or finish):
+        raise RequestFailed(Cause.OUTAGE, "an answer that was empty or cut off")
 
 
 def _target_for(model: Model, address: Address, key: str | None) -> models.Model:

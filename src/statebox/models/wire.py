@@ -23,7 +23,7 @@ def encode(value: Any) -> bytes:
     try:
         return msgspec.json.encode(value)
     except UnicodeEncodeError:
-        return well_formed(json.dumps(value, ensure_ascii=False)).encode()
+        return well_formed(json.dumps(msgspec.to_builtins(value), ensure_ascii=False)).encode()
 
 
 def decode(body: bytes) -> Any:
