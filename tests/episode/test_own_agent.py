@@ -1,5 +1,6 @@
 import asyncio
 import dataclasses
+import errno
 import json
 import pickle
 import sys
@@ -266,3 +267,30 @@ print(json.dumps({"reply": reply, "memory": {"child": child.pid}, "usage": [{"co
     assert trial.usage["agent"].cost == 2
     child = int(trial.messages[-1].content)
     until(lambda: not psutil.pid_exists(child) or psutil.Process(child).status() == psutil.STATUS_ZOMBIE)
+
+
+def test_an_edit_to_a_file_that_the_agent_imports_is_no_resume(play, tmp_path):
+    (tmp_path / "mind").mkdir()
+    (tmp_path / "mind" / "turns.py").write_text("from .words import REPLY")
+    (tmp_path / "mind" / "words.py").write_text("REPLY = 'Done.'")
+    (tmp_path / "bot.py").write_text("def agent(turn):\n    from mind import turns\n    return turns.REPLY")
+    play(str(tmp_path / "bot.py"))
+    (tmp_path / "unused.py").write_text("")
+    play(str(tmp_path / "bot.py"))
+    (tmp_path / "mind" / "words.py").write_text("REPLY = 'No.'")
+    with pytest.raises(InputError, match="agent parameter code"):
+        play(str(tmp_path / "bot.py"))
+
+
+@pytest.mark.parametrize(
+    "error", [OSError(errno.ENOSPC, "full"), OSError(errno.EMFILE, "many"), MemoryError()]
+)
+def test_a_machine_that_runs_out_is_no_failure_of_the_agent(play, error):
+    def agent(turn):
+        raise error
+
+    assert play(agent).verdict == "error"
+
+
+def test_a_command_that_is_killed_from_outside_is_an_error(play):
+    assert play(agent_command=[sys.executable, "-c", "import os; os.kill(os.getpid(), 9)"]).verdict == "error"

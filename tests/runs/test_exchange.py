@@ -163,6 +163,12 @@ BAD_FILES = {
     "no result file": {"hello": 1},
     "is no result file": b"task,reward\n1,1\n",
     "no trials": [],
+    "this is not JSON": b'[{"task_id": 1, "reward": 1},]',
+    "half a character": [tau(0, 1.0, task_id="\ud83d")],
+    "input_tokens": lines(box(0, PASSED, usage=[{"input_tokens": 10**30}])),
+    "agent_cost": tau2(1, simulation(0, 1.0) | {"agent_cost": float("nan")}),
+    "month": b"uid: a\nmessages: 2026-13-01",
+    "no &a ends": b"uid: a\nmessages: &a [*a]",
 }
 
 

@@ -1,9 +1,12 @@
+import random
+
 import apsw
 import pytest
 
 import statebox
 from statebox import InputError
 from statebox.episode.trial import Trial
+from statebox.errors import StateboxError
 from statebox.grading.verdict import Finding
 from statebox.models.chat import Message
 from statebox.runs.file import RunFile
@@ -98,6 +101,23 @@ def test_a_file_that_is_no_usable_run_is_named_and_left_untouched(tmp_path, caps
         assert str(path) in result.err
         assert named in result.err
     assert (path.read_bytes(), list(tmp_path.iterdir())) == (before, [path])
+
+
+def test_a_damaged_run_is_read_or_named_and_never_breaks_the_command(tmp_path):
+    good = statebox.run(SHOP, agent="sloppy", n=2, out=tmp_path / "good").path.read_bytes()
+    dice, used, named = random.Random(0), [place for place, byte in enumerate(good) if byte], 0
+    for _ in range(150):
+        bad = bytearray(good)
+        bad[dice.choice(used)] ^= 1 << dice.randrange(8)
+        (tmp_path / "bad").write_bytes(bad)
+        try:
+            statebox.export(tmp_path / "bad", tmp_path / "out")
+        except StateboxError:
+            named += 1
+    assert named > 30
+    (tmp_path / "bad").write_bytes(good.replace(b'"id":"too-late"', b'"id":"too-soon"'))
+    with pytest.raises(InputError, match=r"damaged.*too-late #1"):
+        statebox.report(tmp_path / "bad")
 
 
 def test_a_place_that_cannot_be_written_is_named(tmp_path):

@@ -109,10 +109,11 @@ def test_a_file_that_is_being_drafted_has_no_second_writer(folder):
 
 
 def test_a_reader_sees_one_moment_of_a_run(folder):
-    with RunFile.write(folder / "run.db", info_of("run.db")) as writer, RunFile.read(writer.path) as reader:
-        writer.add(Trial(task="too-late", repeat=21, verdict="pass"))
-        assert len(list(reader.summaries())) == 80
-    assert len(stored("run.db")) == 81
+    with RunFile.write(folder / "new.db", info_of("run.db")) as writer:
+        with RunFile.read(writer.path) as reader:
+            writer.add(Trial(task="too-late", repeat=1, verdict="pass"))
+            assert not list(reader.summaries())
+        assert len(stored("new.db")) == 1
 
 
 def test_the_log_of_a_killed_and_deleted_run_does_not_enter_the_next_file_of_that_name(folder):

@@ -31,6 +31,14 @@ def test_each_of_the_shop_s_trials_gets_its_verdict_and_kinds(capsys):
     ]
 
 
+def test_a_list_of_dicts_is_graded_as_its_file_is():
+    given = [json.loads(line) for line in TRIALS.read_text().splitlines()]
+    assert statebox.replay(SHOP, given) == statebox.replay(SHOP, TRIALS)
+    assert statebox.replay(SHOP, []) == []
+    with pytest.raises(statebox.InputError, match="Trial 2: Expected `object`"):
+        statebox.replay(SHOP, [given[0], 7])
+
+
 def test_gzip_a_byte_order_mark_crlf_and_blank_lines_change_nothing(tmp_path):
     (tmp_path / "trials").write_bytes(
         gzip.compress(b"\xef\xbb\xbf" + TRIALS.read_bytes().replace(b"\n", b"\r\n\r\n"))
@@ -81,6 +89,8 @@ def test_text_output_names_lines_and_findings(capsys):
         pytest.param("[" * 100_000, "recursion", id="deep"),
         ({"calls": []}, "`task`"),
         ({"task": "one", "tool_calls": []}, "`calls`"),
+        ({"task": "one", "steps": [{"name": "write_note"}]}, "`calls`"),
+        ({"task": "one", "calls": [{"name": "write_note", "with": {"text": "one"}}]}, "`arguments`"),
         ({"task": "one", "calls": [{"arguments": {}}]}, "`name`"),
         ({"task": "one", "calls": [{"name": "write_note", "args": {}}]}, "`arguments`"),
         ({"task": "once", "calls": []}, "Did you mean 'one'"),
@@ -99,6 +109,7 @@ def test_a_bad_line_is_named_with_its_number_before_any_result(tmp_path, capsys,
 @pytest.mark.parametrize(
     ("content", "named"),
     [
+        pytest.param(b'[\n{"task": "one"}\n]', "JSON list", id="list"),
         pytest.param(b"", "no trials", id="empty"),
         pytest.param(gzip.compress(TRIALS.read_bytes())[:-30], "cut off", id="cut"),
         pytest.param("{}".encode("utf-16"), "UTF-8", id="utf-16"),

@@ -330,3 +330,25 @@ def test_bad_options_are_named(tmp_path, capsys, options, named):
     result = command(capsys, "run", SHOP, *options, "--out", tmp_path / "run.db")
     assert (result.code, list(tmp_path.iterdir())) == (2, [])
     assert named in result.err
+
+
+def test_a_run_follows_its_model_to_another_port_only_when_told_that_it_moved(tmp_path):
+    suite, options = notes_suite(tmp_path), {"out": tmp_path / "run.db", **ALONE}
+    with ModelServer(competent) as first, ModelServer(competent) as second:
+        statebox.run(suite, model=first.model(), n=1, **options)
+        with pytest.raises(InputError, match="add --server-moved"):
+            statebox.run(suite, model=second.model(), n=2, **options)
+        elsewhere = {"name": "mock", "base_url": f"{second.url}/other-deployment"}
+        with pytest.raises(InputError, match="agent URL"):
+            statebox.run(suite, model=elsewhere, n=2, server_moved=True, **options)
+        assert statebox.run(suite, model=second.model(), n=2, server_moved=True, **options).complete
+        assert (len(first.requests), len(second.requests)) == (2, 2)
+        assert statebox.run(suite, model=second.model(), n=3, **options).complete
+
+
+def test_time_limits_may_change_on_resume_and_step_limits_may_not(tmp_path):
+    options = {"agent": "reference", "out": tmp_path / "run.db"}
+    statebox.run(SHOP, n=1, **options)
+    assert statebox.run(SHOP, n=2, limits=statebox.Limits(tool_seconds=600), **options).complete
+    with pytest.raises(InputError, match="max_steps"):
+        statebox.run(SHOP, n=3, limits=statebox.Limits(max_steps=50), **options)

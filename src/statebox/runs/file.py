@@ -13,7 +13,7 @@ from statebox.episode.trial import Trial
 from statebox.errors import InputError
 from statebox.runs import access
 from statebox.runs.access import APPLICATION_ID, FORMAT_VERSION, explained, transaction
-from statebox.runs.info import RunInfo
+from statebox.runs.info import MOST_REPEATS, RunInfo
 from statebox.runs.rows import (
     Judgements,
     PackedTrial,
@@ -54,6 +54,7 @@ class RunFile:
         db.pragma("cache_size", -_CACHE_KIB)
         self.path = path
         self.info = msgspec.json.decode(db.execute("SELECT info FROM run").get or "", type=RunInfo)
+        self._tasks = {task.id for task in self.info.tasks}
         self._db = db
         self._resources = resources.pop_all()
 
@@ -143,7 +144,7 @@ class RunFile:
             if not info.stop_early:
                 self._db.execute("DELETE FROM trials WHERE verdict = 'skipped'")
             self._db.execute("UPDATE run SET info = ?", (msgspec.json.encode(info).decode(),))
-        self.info = info
+        self.info, self._tasks = info, {task.id for task in info.tasks}
 
     def skipped(self) -> dict[str, int]:
         """How many repeats of each task were left out on purpose."""
@@ -169,18 +170,24 @@ class RunFile:
         sql = "SELECT summary FROM trials WHERE verdict != 'skipped' ORDER BY task, repeat"
         with explained(self.path):
             for (summary,) in self._db.execute(sql):
-                yield unpack_summary(summary)
+                yield self._planned(unpack_summary(summary))
 
     def trials(self) -> Iterator[Trial]:
         """Every trial in full, by task and repeat, read one at a time."""
         with explained(self.path):
             for row in self._db.execute(f"{_WHOLE} ORDER BY task, repeat"):
-                yield unpack(PackedTrial(*row))
+                yield self._planned(unpack(PackedTrial(*row)))
 
     def trial(self, task: str, repeat: int) -> Trial | None:
         with explained(self.path):
             row = self._db.execute(f"{_WHOLE} WHERE task = ? AND repeat = ?", (task, repeat)).get
-            return unpack(PackedTrial(*row)) if row else None
+            return self._planned(unpack(PackedTrial(*row))) if row else None
+
+    def _planned(self, trial: Trial) -> Trial:
+        most = MOST_REPEATS if self.info.imported_from else self.info.repeats
+        if trial.task not in self._tasks or not 1 <= trial.repeat <= most:
+            raise msgspec.DecodeError(f"it holds {trial.task} #{trial.repeat}, which is no trial of its run")
+        return trial
 
     def judgements(self, task: str, repeat: int) -> Judgements:
         sql = "SELECT judgements FROM trials WHERE task = ? AND repeat = ?"

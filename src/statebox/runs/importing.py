@@ -8,7 +8,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import yaml
 from msgspec import Struct
 from msgspec.structs import replace
@@ -21,6 +20,7 @@ from statebox.runs.foreign import tau2, taubench, thinkingbox
 from statebox.runs.foreign.common import UNNUMBERED, Source
 from statebox.runs.info import MOST_REPEATS, MOST_TRIALS, Player, RunInfo, TaskInfo, stamp
 from statebox.runs.inputs import numbered_lines, whole_text
+from statebox.tasks.nodes import parse_yaml
 
 _READERS = {"thinkingbox": thinkingbox, "tau-bench": taubench, "tau2": tau2}
 _NO_RESULTS = "is no result file of ThinkingBox, tau-bench or tau2"
@@ -74,7 +74,10 @@ def import_run(file: str | PathLike[str], out: str | PathLike[str], *, agent: st
             players=players | ({"agent": Player(agent)} if agent else {}),
             imported_from=source.tool,
         )
-        run.describe(described)
+        try:
+            run.describe(described)
+        except UnicodeEncodeError:
+            raise InputError(f"{path} has half a character in the name of a task or model.") from None
     return Imported(target, source.tool, len(counts), sum(counts), errors, min(counts) < max(counts))
 
 
@@ -93,7 +96,7 @@ def _trials(path: Path, source: Source) -> Iterator[tuple[str, Trial]]:
         try:
             for trial in _READERS[tool].read(record, source):
                 yield place, trial
-        except (msgspec.ValidationError, RecursionError, UnicodeError) as error:
+        except (ValueError, TypeError, RecursionError) as error:
             raise InputError(f"{place} is not as {tool} writes it: {error}.") from None
 
 
@@ -141,7 +144,7 @@ def _parsed(path: Path, text: str, first_line: int) -> Any:
     try:
         return json.loads(text.rstrip())
     except json.JSONDecodeError as error:
-        ends_early = error.pos >= len(error.doc) - 5 or error.msg.startswith("Unterminated")
+        ends_early = error.pos == len(error.doc) or not error.doc.endswith(("}", "]", ","))
         fault = "the file is cut off here" if ends_early else f"this is not JSON, or is cut off ({error.msg})"
         raise InputError(f"{path}, line {first_line + error.lineno - 1}: {fault}.") from None
     except (ValueError, RecursionError) as error:
@@ -153,7 +156,8 @@ def _yaml_document(path: Path) -> Any:
     text = whole_text(path)
     if not text.startswith("uid:"):
         raise InputError(f"{path} {_NO_RESULTS}.")
+    parse_yaml(text, path)  # It refuses endless nesting and aliases.
     try:
         return yaml.safe_load(text)
-    except (yaml.YAMLError, RecursionError) as error:
+    except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"{path} is cut off, or is not YAML: {error}") from None

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from math import isfinite
+from typing import Annotated
 
-from msgspec import Struct, ValidationError
+from msgspec import Meta, Struct, ValidationError
 
 from statebox.episode.trial import Role
 from statebox.grading.trace import CallRecord, CallStatus
@@ -12,6 +13,9 @@ from statebox.models.chat import Message
 from statebox.runs.conversation import answered_calls
 from statebox.runs.info import MOST_REPEATS, Player, TaskInfo
 
+Count = Annotated[int, Meta(ge=0, le=10**12)]
+Amount = Annotated[float, Meta(ge=0, le=10**12)]
+"""Dollars or seconds. NaN is outside any bounds."""
 UNNUMBERED = -1
 """The repeat of a trial whose file gives it none."""
 _REWARD_TOLERANCE = 1e-6

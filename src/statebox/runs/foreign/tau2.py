@@ -10,7 +10,7 @@ from msgspec import Struct
 from statebox.episode.trial import Role, Trial
 from statebox.grading.trace import Stop
 from statebox.models.chat import Message, ToolCall, Usage
-from statebox.runs.foreign.common import Source, call_records, repeat_from, verdict_of
+from statebox.runs.foreign.common import Amount, Count, Source, call_records, repeat_from, verdict_of
 from statebox.runs.info import Player, TaskInfo
 
 _STOPS: dict[str, Stop] = {
@@ -32,8 +32,8 @@ class _Call(Struct):
 
 
 class _Tokens(Struct):
-    prompt_tokens: int = 0
-    completion_tokens: int = 0
+    prompt_tokens: Count = 0
+    completion_tokens: Count = 0
 
 
 class _Message(Struct):
@@ -56,9 +56,9 @@ class _Simulation(Struct):
     task_id: str | int
     termination_reason: str = ""
     trial: int | None = None
-    duration: float | None = None
-    agent_cost: float | None = None
-    user_cost: float | None = None
+    duration: Amount | None = None
+    agent_cost: Amount | None = None
+    user_cost: Amount | None = None
     reward_info: _Reward | None = None
     messages: list[_Message] | None = None
     info: dict[str, Any] | None = None

@@ -11,7 +11,7 @@ from statebox.episode.trial import Trial
 from statebox.grading.trace import Stop
 from statebox.models.chat import Message, ToolCall, Usage
 from statebox.runs.conversation import answered_calls, arguments_of
-from statebox.runs.foreign.common import Source, call_records, repeat_from, verdict_of
+from statebox.runs.foreign.common import Amount, Count, Source, call_records, repeat_from, verdict_of
 from statebox.runs.info import TaskInfo
 
 _STOPS: dict[str, Stop] = {
@@ -60,10 +60,10 @@ class _Test(Struct):
 
 
 class _Tokens(Struct):
-    input_tokens: int = 0
-    output_tokens: int = 0
-    input_tokens_details: dict[str, int] = {}
-    output_tokens_details: dict[str, int] = {}
+    input_tokens: Count = 0
+    output_tokens: Count = 0
+    input_tokens_details: dict[str, Count] = {}
+    output_tokens_details: dict[str, Count] = {}
 
 
 class _Tags(Struct):
@@ -73,7 +73,7 @@ class _Tags(Struct):
 
 class _Metadata(Struct, omit_defaults=True):
     repetition: int | None = None
-    execution_time: float | None = None
+    execution_time: Amount | None = None
     error: Any = None
     statebox: dict[str, Any] = {}
 
@@ -133,11 +133,15 @@ def _messages(parts: list[_Part]) -> list[Message]:
             messages.append(Message("tool", part.content, call_id=part.id, is_error=failed))
         elif not isinstance(part, _Text):
             made = part.tool_calls if isinstance(part, _Calls) else [part]
-            calls = tuple(ToolCall(c.id, c.name, json.dumps(c.arguments, ensure_ascii=False)) for c in made)
+            calls = tuple(ToolCall(c.id, c.name, _as_json(c.arguments)) for c in made)
             messages.append(Message("assistant", calls=calls))
         elif part.metadata.get("tag") != "think" and not part.metadata.get("is_dummy"):
             messages.append(Message(part.role, part.content))
     return messages
+
+
+def _as_json(arguments: Any) -> str:
+    return json.dumps(arguments, ensure_ascii=False, default=str)  # YAML also has dates.
 
 
 def _usage(requests: list[_Tokens]) -> Usage:
