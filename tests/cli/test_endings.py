@@ -45,6 +45,7 @@ def suite_with(folder, code, tasks=("one",)):
         (["check", "~no-such-person/suite"], "no home folder"),
         (["serve", SHOP, "--verdicts", "absent/log.jsonl"], "log.jsonl: No such file or directory."),
         (["demo", "postgresql://ann:hunter22@db/crm"], "ann:***@db"),
+        (["run", SHOP, "--out", "caf\udce9.db"], "is not text"),
         (["demo", "\x1b[2J"], r"\x1b[2J"),
     ],
 )
@@ -68,6 +69,12 @@ def test_a_closed_pipe_ends_quietly(run, name):
     with os.fdopen(writer, "w") as pipe:
         done = ended(name, run, stdout=pipe)
     assert (done.returncode, done.stderr) == (141, b"")
+
+
+@posix
+def test_closed_streams_change_no_exit_code(run):
+    done = ended("report", run, "--require", "pass@1>0.9", preexec_fn=lambda: os.closerange(0, 3))
+    assert done.returncode == 1
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="It needs /dev/full.")

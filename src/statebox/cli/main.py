@@ -4,6 +4,7 @@ import errno
 import gc
 import io
 import os
+import re
 import signal
 import sys
 from collections.abc import Iterator
@@ -21,8 +22,7 @@ _BAD_PATH = (
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):  # A model may write what the terminal cannot encode.
-        sys.stdout.reconfigure(errors="backslashreplace")
+    _prepare_streams()
     try:
         with _terminating_like_ctrl_c():
             code = _dispatch(sys.argv[1:] or ["--help"])
@@ -45,12 +45,23 @@ def main() -> None:
     sys.exit(code)
 
 
+def _prepare_streams() -> None:
+    for name in ("stdin", "stdout", "stderr"):
+        if getattr(sys, name) is None:  # The caller closed it, as with `>&-`.
+            setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_RDWR), "r+"))
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A model may write what the terminal cannot encode.
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
 def _dispatch(words: list[str]) -> int:
     """Click's own `main` would end Ctrl-C and a closed pipe with 1, and expand patterns on Windows."""
     import click
 
     from statebox.cli.commands import statebox
 
+    for word in words:
+        if re.search("[\ud800-\udfff]", word):  # What stands for a byte that could not be decoded.
+            raise InputError(f"The argument {word} is not text in {sys.getfilesystemencoding()}.")
     try:
         with statebox.make_context("statebox", words) as context:
             statebox.invoke(context)
@@ -84,7 +95,7 @@ def _end(code: int, message: str) -> int:
 
 def _drop_unwritable_output() -> None:
     """Python would try it again as it exits, and put 120 in place of our exit code."""
-    for stream in filter(None, (sys.stdout, sys.stderr)):
+    for stream in (sys.stdout, sys.stderr):
         try:
             stream.flush()
         except OSError:
