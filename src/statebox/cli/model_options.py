@@ -96,6 +96,7 @@ def one_for_each_judge(given: dict[str, Any]) -> Sequence[dict[str, Any]]:
 models_file = option(
     "--models", type=path, metavar="FILE", help="Settings for each role, in our form or ThinkingBox's."
 )
+server_moved = option("--server-moved", is_flag=True, help="Resume although a model's host or port changed.")
 agent = together(
     _role("agent", ": the server's name for it, or provider:model."),
     setting("agent", "requests-per-minute"),

@@ -21,6 +21,7 @@ from statebox.cli.output import answer_in_sections, command, end, if_interrupted
 @option("--floor", type=float, metavar="SCORE", help="From 1 to 10.  [default: the journey's]")
 @option("--max-iterations", type=int, metavar="N", help="Attempts at a reply.  [default: the journey's]")
 @model_options.agent
+@option("--server-moved", is_flag=True, help="Resume although a model's host or port changed.")
 @model_options.evaluator
 @model_options.judges
 @model_options.models_file

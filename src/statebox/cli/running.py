@@ -35,7 +35,7 @@ def demo() -> None:
 @option("--agent", metavar="NAME", help="Yours, as module:name or file.py:name; or reference, sloppy, idle.")
 @option("--agent-command", metavar="COMMAND", help="Your agent as a program, with tools over MCP.")
 @model_options.agent
-@option("--server-moved", is_flag=True, help="Resume although a model's host or port changed.")
+@model_options.server_moved
 @option("--local", is_flag=True, help="Load --model with transformers, in this process.")
 @model_options.user_and_judge("--model", "--model")
 @option("--refine", metavar="NAME", help="Hold replies to a floor: baseline, threshold, critical, external.")
