@@ -14,6 +14,11 @@ from tests.shop import SHOP, shop_with
 CUT_OFF = (
     "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE application_name = 'statebox gate'"
 )
+ANY_SQL = """
+    @tool
+    def sql(db: Database, text: str) -> None:
+        db.query(text)
+"""
 DOCS = (Path(__file__).parents[2] / "docs" / "gate.md").read_text(encoding="utf-8")
 
 
@@ -86,9 +91,11 @@ def test_a_user_who_owns_nothing_works_once_the_owner_has_set_it_up(pg, tmp_path
         GRANT USAGE ON ALL SEQUENCES IN SCHEMA public TO {name}""")
     suite = ruled_shop(tmp_path)
     with Gate(suite, pg.address.replace("//postgres:", f"//{name}:")) as gate:
-        with pytest.raises(InputError, match="as the owner"):
+        with pytest.raises(InputError, match="As the owner"):
             gate.prepare()
         pg.gate(suite).prepare()
+        with pytest.raises(InputError, match=f'GRANT USAGE ON SCHEMA statebox_gate TO "{name}"'):
+            gate.prepare()
         pg.run(re.search(r"```sql\n(GRANT.*?)```", DOCS, re.DOTALL)[1].replace("gate_user", name))
         refund = call("refund", ticket_id=1, amount_cents=3000)
         solve = call("set_ticket_status", ticket_id=1, status="solved")
@@ -101,6 +108,93 @@ def test_a_user_who_owns_nothing_works_once_the_owner_has_set_it_up(pg, tmp_path
             CREATE TRIGGER t AFTER DELETE ON refunds FOR EACH ROW EXECUTE FUNCTION f()""")
         assert "GRANT SET ON PARAMETER" in str(gate.propose([refund]))
     assert pg.gate(suite).propose([refund]).reasons == ("only 2900 cents are left to refund",)
+
+
+def test_an_ignored_audit_table_needs_no_rights_and_may_record_the_transaction(pg, tmp_path):
+    name = f"clerk_{pg.address.rpartition('/')[2]}"
+    pg.run(f"""{TICKET} CREATE USER {name} PASSWORD '{PASSWORD}';
+        GRANT SELECT, INSERT, UPDATE ON ALL TABLES IN SCHEMA public TO {name};
+        GRANT USAGE ON ALL SEQUENCES IN SCHEMA public TO {name};
+        CREATE TABLE trail (id serial PRIMARY KEY, txid bigint DEFAULT txid_current(), pid int, what text);
+        CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER AS $$ BEGIN
+            INSERT INTO trail (pid, what) VALUES (pg_backend_pid(), TG_OP); RETURN NULL; END $$;
+        CREATE TRIGGER t AFTER INSERT OR DELETE ON refunds FOR EACH ROW EXECUTE FUNCTION f()""")
+    suite, refund = ruled_shop(tmp_path), call("refund", ticket_id=1, amount_cents=3000)
+    world = suite / "world.yaml"
+    world.write_text(re.sub(r"(?m)^ignore:.*(\n +-.*)*", "ignore: [trail]", world.read_text()))
+    pg.gate(suite).prepare()
+    pg.run(re.search(r"```sql\n(GRANT.*?)```", DOCS, re.DOTALL)[1].replace("gate_user", name))
+    with Gate(suite, pg.address.replace("//postgres:", f"//{name}:")) as gate:
+        assert "GRANT INSERT, UPDATE, DELETE ON public.refunds" in str(gate.propose([refund]))
+        pg.run(f"GRANT DELETE ON refunds TO {name}")
+        assert gate.propose([refund, refund]).reasons == ("only 2900 cents are left to refund",)
+        assert pg.gate(suite).approve(gate.propose([refund]).id, by="ann").status == "committed"
+    assert pg.rows("SELECT what FROM trail") == [("INSERT",)]
+
+
+def test_what_the_journal_cannot_show_is_refused(pg, tmp_path):
+    options = f"host '127.0.0.1', port '{pg.server.port}', dbname '{pg.address.rpartition('/')[2]}'"
+    pg.run(f"""CREATE EXTENSION postgres_fdw; CREATE TABLE near (n int); CREATE TABLE theirs (n int);
+        ALTER EXTENSION postgres_fdw ADD TABLE theirs;
+        CREATE SERVER far FOREIGN DATA WRAPPER postgres_fdw OPTIONS ({options});
+        CREATE USER MAPPING FOR postgres SERVER far OPTIONS (password '{PASSWORD}');
+        CREATE FOREIGN TABLE far (n int) SERVER far OPTIONS (table_name 'near')""")
+    gate = pg.gate(shop_with(tmp_path, tools=ANY_SQL))
+    gate.prepare()
+    for statement in (
+        "DO $$ BEGIN DROP TABLE refunds; END $$",
+        "DO $$ BEGIN ALTER TABLE orders DISABLE TRIGGER USER; UPDATE orders SET address = 'x'; END $$",
+        "DO $$ BEGIN GRANT ALL ON orders TO PUBLIC; END $$",
+        "DO $$ BEGIN CREATE ROLE stranger; END $$",
+        "SELECT * INTO spare FROM orders",
+        "SELECT lo_from_bytea(0, 'x')",
+        "SELECT setval('tickets_id_seq', 500)",
+        "INSERT INTO far VALUES (1)",
+        "INSERT INTO theirs VALUES (1)",
+    ):
+        draft = gate.propose([call("sql", text=statement)])
+        assert (draft.status, "a draft may" in draft.reasons[0]) == ("refused", True), statement
+    assert gate.propose([call("sql", text="SELECT * FROM far, theirs")]).status == "allowed"
+    assert pg.rows("SELECT * FROM near") == []
+
+
+def test_a_calls_role_and_settings_end_with_it(pg, tmp_path):
+    role = f"web_{pg.address.rpartition('/')[2]}"
+    pg.run(f"""CREATE ROLE {role}; GRANT ALL ON orders TO {role};
+        ALTER TABLE orders ENABLE ROW LEVEL SECURITY;
+        CREATE POLICY own ON orders USING (id = current_setting('app.order'))""")
+    gate = pg.gate(shop_with(tmp_path, tools=ANY_SQL))
+    write = "UPDATE orders SET address = current_user || current_setting('app.order')"
+    first = f"SELECT set_config('app.order', 'B-20', true); SET LOCAL ROLE {role}; {write}"
+    draft = gate.propose([call("sql", text=first), call("sql", text=f"{write} WHERE id = 'A-17'")])
+    assert gate.approve(draft.id, by="ann").status == "committed"
+    assert pg.rows("SELECT address FROM orders ORDER BY id") == [("postgres",), (f"{role}B-20",)]
+
+
+def test_a_locked_row_leaves_the_draft_waiting(pg, tmp_path):
+    import psycopg
+
+    gate = pg.gate(shop_with(tmp_path, tools=ANY_SQL))
+    draft = gate.propose([call("sql", text="SET LOCAL lock_timeout = 20; UPDATE orders SET address = 'x'")])
+    with psycopg.connect(pg.address) as other:
+        other.execute("SELECT * FROM orders FOR UPDATE")
+        with pytest.raises(StateboxError, match=r"lock timeout\. Nothing was written"):
+            gate.approve(draft.id, by="ann")
+    assert gate.approve(draft.id, by="ann").status == "committed"
+
+
+def test_a_rule_gets_exact_numbers_and_the_state_of_a_table_with_no_key(pg, tmp_path):
+    pg.run("CREATE TABLE dues (amount numeric, body json); INSERT INTO dues VALUES (0.10, '{\"a\":  1}')")
+    rules = """
+        from statebox import rule
+
+        @rule
+        def same(change, db):
+            [row] = db.query("SELECT amount FROM dues")
+            return f"{row['amount'] == change.before['amount']} {change.after['amount'] - row['amount']}"
+    """
+    gate = pg.gate(shop_with(tmp_path, world="rules: rules.py", tools=ANY_SQL, rules=rules))
+    assert gate.propose([call("sql", text="UPDATE dues SET amount = 0.30")]).reasons == ("True 0.2",)
 
 
 def test_partitions_count_as_their_table(pg, tmp_path):

@@ -1,4 +1,4 @@
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import apsw
 import pytest
@@ -73,7 +73,7 @@ def everything(db, script, schema):
     """Every row by its key, read with no help from the journal."""
     rows = {}
     for name, table in schema.items():
-        definition = script.split(f"CREATE TABLE {name} ")[1].split(";")[0]
+        definition = script.split(f" TABLE {name} ")[1].split(";")[0]
         rowid = "NULL" if "WITHOUT ROWID" in definition else "rowid"
         for row in db.query(f"SELECT {rowid} AS hidden, * FROM {name}"):
             hidden, key = row.pop("hidden"), tuple(row[column] for column in table.key)
@@ -102,8 +102,14 @@ def test_the_journal_equals_a_full_diff(tmp_path_factory, script, calls):
             changes = store.transact(stubborn, number)[1]
         after = state()
         differing = [row for row in before | after if before.get(row) != after.get(row)]
-        assert len(changes) == len(differing)
-        assert {(c.table, c.key): (c.before, c.after, c.call) for c in changes} == {
+        net = {}
+        for c in changes:
+            # Only a number that was handed out again comes twice: as a delete, and then as an insert.
+            first = net.get((c.table, c.key))
+            assert first is None or (first[1] is None and c.before is None)
+            assert c.before != c.after
+            net[c.table, c.key] = (first[0] if first else c.before, c.after, c.call)
+        assert {row: sides for row, sides in net.items() if sides[0] != sides[1]} == {
             row: (before.get(row), after.get(row), number) for row in differing
         }
 
@@ -146,9 +152,51 @@ def test_changes_come_in_the_order_written_and_net(tmp_path):
         ("rtree (id, low, high)", "(1, 2, 3)", "low < 5"),
     ],
 )
-def test_virtual_tables_work_and_stay_out_of_the_journal(tmp_path, module, values, search):
-    seed = seed_of(tmp_path, f"CREATE TABLE t (x); CREATE VIRTUAL TABLE v USING {module}")
-    store = seed.open()
-    changes = run(store, f"INSERT INTO v VALUES {values}", "INSERT INTO t VALUES (1)")[1]
-    assert [change.table for change in changes] == list(seed.schema) == ["t"]
+def test_a_virtual_tables_rows_are_journalled_and_walked(tmp_path, module, values, search):
+    seed = seed_of(tmp_path, f"CREATE VIRTUAL TABLE v USING {module}; INSERT INTO v VALUES {values}")
+    [(key, row)], store = seed.find("v", {}, 9), seed.open()
+    column = list(row)[-1]
+    journal = run(store, f"UPDATE v SET {column} = 7")[1] + run(store, "DELETE FROM v", call=2)[1]
+    journal += run(store, f"INSERT INTO v VALUES {values}", call=3)[1]
+    changed = row | {column: 7}
+    assert [(c.table, c.key, c.before, c.after) for c in journal] == [
+        ("v", key, *sides) for sides in ((row, changed), (changed, None), (None, row))
+    ]
     assert len(run(store, f"SELECT * FROM v WHERE {search}")[0]) == 1
+    assert [db.query("SELECT * FROM v") for _, db in seed.walk(journal)] == [[row], [changed], []]
+    with closing(seed.expose(needed=True)) as outlet:
+        outlet.show(seed, keep_sessions=False)
+        with closing(apsw.Connection(outlet.address)) as server:
+            server.execute("DELETE FROM v")
+        assert [(c.before, c.after) for c in outlet.last_changes(1)] == [(row, None)]
+
+
+def test_a_full_text_index_of_another_table_is_no_table(tmp_path):
+    script = """CREATE TABLE t (x); CREATE VIRTUAL TABLE v USING fts5 (x, content = t);
+        CREATE TRIGGER s AFTER INSERT ON t BEGIN INSERT INTO v (rowid, x) VALUES (NEW.rowid, NEW.x); END"""
+    store = seed_of(tmp_path, script).open()
+    assert [change.table for change in run(store, "INSERT INTO t VALUES ('kettle')")[1]] == ["t"]
+    assert run(store, "SELECT x FROM v('kettle')")[0] == [{"x": "kettle"}]
+
+
+def test_sqlites_own_counters_move_only_by_themselves(tmp_path):
+    store = seed_of(tmp_path, "CREATE TABLE t (id INTEGER PRIMARY KEY AUTOINCREMENT)").open()
+    run(store, "INSERT INTO t DEFAULT VALUES")
+    for statement in ("UPDATE SQLITE_SEQUENCE SET seq = 9", "DELETE FROM sqlite_sequence"):
+        with pytest.raises(PermissionError):
+            run(store, statement)
+
+
+@pytest.mark.parametrize(
+    ("statements", "sides"),
+    [
+        (["DELETE FROM t", "INSERT INTO t (x) VALUES ('b')"], [("a", None), (None, "b")]),
+        (["REPLACE INTO t VALUES (1, 'b')"], [("a", "b")]),
+        (["REPLACE INTO t VALUES (1, 'c')", "REPLACE INTO t VALUES (1, 'b')"], [("a", "b")]),
+        (["SAVEPOINT s", "DELETE FROM t", "INSERT INTO t (x) VALUES ('b')", "ROLLBACK TO s"], []),
+    ],
+)
+def test_a_number_that_is_handed_out_again_belongs_to_another_row(tmp_path, statements, sides):
+    seed = seed_of(tmp_path, "CREATE TABLE t (id INTEGER PRIMARY KEY, x); INSERT INTO t VALUES (1, 'a')")
+    changes = run(seed.open(), *statements)[1]
+    assert [(c.before and c.before["x"], c.after and c.after["x"]) for c in changes] == sides

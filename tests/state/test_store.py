@@ -151,6 +151,10 @@ def test_a_dump_loads(tmp_path):
         ("CREATE TABLE t (x);\nINSERT INTO t VALUES ('open);", "seed.sql:2: unrecognized token"),
         ("CREATE TABLE t (x);\nATTACH ':memory:' AS other;", "seed.sql:2: a script cannot open other files"),
         ("-- nothing", "has no tables"),
+        (
+            "--\n-- PostgreSQL database dump\n--\nSET statement_timeout = 0;",
+            "is for Postgres.*give that one's URL",
+        ),
     ],
 )
 def test_a_broken_script_names_its_line(tmp_path, script, message):

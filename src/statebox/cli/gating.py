@@ -68,6 +68,13 @@ def _command(name: str) -> Callable[[Function], click.Command]:
     return register
 
 
+@_command("prepare")
+def prepare(gate: "Gate") -> None:
+    """Check the suite against the database, and add the gate's tables now."""
+    gate.prepare()
+    tell(f"The gate is ready on {gate.database}.")
+
+
 @_command("propose")
 @argument("calls", type=options.path, help='A file with a JSON list of {"name", "arguments"}.')
 @option("--key", metavar="TEXT", help="The same key gives the same draft.")

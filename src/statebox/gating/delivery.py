@@ -10,6 +10,7 @@ from pydantic import validate_call
 from statebox.episode.blocking import wait_for
 from statebox.gating.desk import Desk
 from statebox.gating.drafts import Delivery, Draft
+from statebox.redaction import redact
 from statebox.tasks.effects import KEY_PARAMETER, Effect
 
 
@@ -55,5 +56,5 @@ def _run(desk: Desk, effect: Effect, key: str) -> str | None:
         if inspect.iscoroutine(result):
             wait_for(result)
     except (Exception, SystemExit, asyncio.CancelledError) as error:
-        return f"{type(error).__name__}: {error}".encode(errors="replace").decode()
+        return redact(f"{type(error).__name__}: {error}").encode(errors="replace").decode()
     return None

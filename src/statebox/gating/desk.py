@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import TypeVar
 
 from statebox.errors import InputError
+from statebox.extras import require_extra
 from statebox.gating.rulebook import GatedSuite, Rulebook
 from statebox.gating.store import DraftStore
 from statebox.state.live import WAIT_SECONDS, ConflictError, Live, Purpose
 from statebox.state.sqlite.live import LiveSqlite
-from statebox.tasks.sources import is_url, require_extra
+from statebox.tasks.sources import is_url
 
 T = TypeVar("T")
 
@@ -91,7 +92,7 @@ class Desk:
 def _connect(database: str) -> Live:
     if not is_url(database):
         return LiveSqlite(Path(database).expanduser())
-    require_extra("postgres", "psycopg", "a Postgres database")
+    require_extra("postgres", "a Postgres database")
     from statebox.state.postgres.live import LivePostgres
 
     return LivePostgres(database)

@@ -5,13 +5,13 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any, Self, get_args
 
 from statebox.errors import InputError, did_you_mean
+from statebox.extras import require_extra
 from statebox.gating import deciding, drafting
 from statebox.gating.delivery import deliver
 from statebox.gating.desk import Desk
 from statebox.gating.drafts import Draft, Event, Reply, Status
 from statebox.gating.inputs import label, named_calls, plain_arguments
 from statebox.gating.store import unknown_draft
-from statebox.tasks.sources import require_extra
 from statebox.tasks.task import ToolSpec
 from statebox.terminal import printable
 
@@ -139,7 +139,7 @@ class Gate:
 
         The tokens default to STATEBOX_TOKEN and STATEBOX_REVIEW_TOKEN. The page's is `.review_token`.
         """
-        require_extra("serve", "mcp", "Serving a gate")
+        require_extra("serve", "Serving a gate")
         from statebox.gating.serve import GateServer
 
         return GateServer(self, host, (port, review_port), (token, review_token), allowed_hosts)

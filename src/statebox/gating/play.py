@@ -166,4 +166,4 @@ def replay(draft: Draft, suite: GatedSuite, book: Rulebook, live: Live) -> Play:
     with live.attempt():
         sample = repeated()
     play = repeated()
-    return checked(play, unsteady_columns(sample.changes, play.changes, book.lens))
+    return checked(play, unsteady_columns(sample.changes, play.changes, book.lens, live.session_marks()))

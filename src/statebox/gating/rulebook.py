@@ -83,7 +83,7 @@ class Rulebook:
         broken = [finding.message for finding in forbidden_moves(journal, self.lens)]
         try:
             if law.rules and not oversize(law.terms, journal):
-                with self._live.rewinding() as walker:
+                with self._live.rewinding(law.standards.ignore) as walker:
                     found = rule_findings(law.rules, walker, journal)
                 broken += [finding.message for finding in sorted(found, key=lambda one: one.call or 0)]
         except StateLostError:

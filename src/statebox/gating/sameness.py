@@ -59,14 +59,16 @@ def differences(
     return found[:_MOST_REASONS]
 
 
-def unsteady_columns(first: Sequence[Change], second: Sequence[Change], world: Lens) -> set[tuple[str, str]]:
-    """The ignored columns that differ between two runs on one state."""
+def unsteady_columns(
+    first: Sequence[Change], second: Sequence[Change], world: Lens, session_marks: set[str]
+) -> set[tuple[str, str]]:
+    """The ignored columns that differ between two runs on one state, or would in another transaction."""
     return {
         (now.table, column)
         for was, now in _pairs(first, second)
         if was and was.after and now.after
         for column, value in now.after.items()
-        if not world.graded(now.table, column) and was.after[column] != value
+        if not world.graded(now.table, column) and (was.after[column] != value or str(value) in session_marks)
     }
 
 

@@ -10,6 +10,11 @@ from statebox.state.outlet import Outlet
 from statebox.state.schema import Schema, Table
 
 T = TypeVar("T")
+MAX_ROWS_READ = 1_000_000
+MAX_ROWS_WRITTEN = 100_000
+TOO_MANY_READS = f"a query may return at most {MAX_ROWS_READ:,} rows"
+TOO_MANY_WRITES = f"a call may write at most {MAX_ROWS_WRITTEN:,} rows"
+FORBIDDEN = "a call is one transaction on a fixed schema: it may only read, write rows and use savepoints"
 
 
 class RowError(Exception):

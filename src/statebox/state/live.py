@@ -1,6 +1,6 @@
 """What the write gate needs of a database that others use at the same time."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Literal, Protocol, TypeVar
 
@@ -61,8 +61,14 @@ class Live(Transactor, Protocol):
     def attempt(self, keep: bool = False) -> AbstractContextManager[None]:
         """What the calls inside it write is undone at its end; with `keep`, only if an exception ends it."""
 
-    def rewinding(self) -> AbstractContextManager[Walker]:
-        """For one walk through the journal of the calls that stand. They stand again at its end."""
+    def rewinding(self, ignored: Collection[str]) -> AbstractContextManager[Walker]:
+        """For one walk through the journal of the calls that stand. They stand again at its end.
+
+        The `ignored` tables are taken back only as far as the user's rights and the triggers allow.
+        """
+
+    def session_marks(self) -> set[str]:
+        """What an audit trigger may record of this transaction and session, and another would not share."""
 
     def close(self) -> None: ...
 
@@ -70,8 +76,12 @@ class Live(Transactor, Protocol):
 class Rewound:
     """The state before a change. Getting there takes writes, so it waits until a rule has a query."""
 
-    def __init__(self, undo: Callable[[Sequence[Change]], Database]) -> None:
-        self._undo = undo
+    def __init__(
+        self,
+        undo: Callable[[Sequence[Change]], Database],
+        shown: Callable[[Change], Change] = lambda change: change,
+    ) -> None:
+        self._undo, self._shown = undo, shown
         self._journal: Sequence[Change] = ()
         self._wanted = self._standing = 0
         self._db: Database | None = None
@@ -82,7 +92,7 @@ class Rewound:
         self._wanted = self._standing = len(journal)
         while self._wanted:
             self._wanted -= 1
-            yield self._journal[self._wanted], self
+            yield self._shown(self._journal[self._wanted]), self
             if self._failure:  # A rule that catches it must not pass for one that was checked.
                 raise self._failure
 

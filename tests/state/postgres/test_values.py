@@ -1,6 +1,6 @@
 """Postgres's own types and layouts, through the journal and back."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import timedelta
 from decimal import Decimal
 from uuid import UUID
@@ -178,6 +178,22 @@ def test_a_call_cannot_leave_its_transaction_or_alter_a_table(seed, statement):
     with pytest.raises(PermissionError):
         run(store, "DELETE FROM ONLY animals", statement)
     assert len(run(store, "SELECT * FROM animals")[0]) == 2
+
+
+def test_the_servers_own_failure_is_not_the_agents_even_if_the_tool_catches_it(seed):
+    def stubborn(db):
+        with suppress(Exception):
+            db.query("DO $$ BEGIN RAISE disk_full; END $$")
+
+    with pytest.raises(StateLostError, match="disk_full"):
+        seed.open().transact(stubborn, 1)
+
+
+def test_a_mistake_in_a_query_is_told_in_the_tools_own_terms(seed):
+    with pytest.raises(TypeError, match="write :name"):
+        query(seed.open(), "SELECT * FROM animals WHERE t = %(name)s", name="cat")
+    with pytest.raises(Exception, match=r'^column "nope" does not exist$'):
+        query(seed.open(), "SELECT nope")
 
 
 def test_a_failed_call_uses_up_no_number(seed):

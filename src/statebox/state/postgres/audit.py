@@ -8,18 +8,20 @@ from msgspec import Struct
 
 from statebox.state.postgres.connection import Connection, literal, run
 from statebox.state.postgres.layout import OWN_OBJECT, Layout, Part
-from statebox.state.postgres.values import OUTPUT_SETTINGS
+from statebox.state.postgres.triggers import (
+    CATALOG_WRITES,
+    COLUMNS_OF_TABLES,
+    DIGEST,
+    FUNCTION_SETTINGS,
+    adding_triggers,
+)
 
 SCHEMA_CHANGED, TOO_MANY_ROWS = "SBX01", "SBX02"
-_SETTINGS = " ".join(f"SET {setting}" for setting in OUTPUT_SETTINGS)
 _CATALOGS = (
     *("pg_class", "pg_proc", "pg_type", "pg_enum", "pg_trigger", "pg_constraint", "pg_attrdef"),
     *("pg_rewrite", "pg_policy", "pg_largeobject_metadata"),
 )
-_WATCHED = (*_CATALOGS, "pg_attribute", "pg_namespace", "pg_largeobject")
-# A catalog row's xmin moves whenever the row is written. Postgres numbers users' objects from 16384.
 _ALL_OBJECTS = " UNION ALL ".join(f"SELECT xmin FROM {name} WHERE oid >= 16384" for name in _CATALOGS)
-_DIGEST = "count(*) || ' ' || sum(xmin::text::bigint)"
 
 # Rows are logged as text: to_jsonb cannot tell NULL from JSON's null, and drops the bounds of an array.
 _INSTALL = f"""
@@ -28,7 +30,8 @@ GRANT USAGE ON SCHEMA statebox_audit TO PUBLIC;
 CREATE UNLOGGED TABLE statebox_audit.log (n bigserial, part int, was text, now text, was_at tid, now_at tid)
     WITH (autovacuum_enabled = off);
 
-CREATE FUNCTION statebox_audit.note() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER {_SETTINGS} AS $$
+CREATE FUNCTION statebox_audit.note() RETURNS trigger LANGUAGE plpgsql
+SECURITY DEFINER {FUNCTION_SETTINGS} AS $$
 BEGIN
     IF TG_OP = 'TRUNCATE' THEN
         EXECUTE format('INSERT INTO statebox_audit.log (part, was, was_at) SELECT $1, (t.*)::text, ctid '
@@ -41,30 +44,16 @@ BEGIN
 END $$;
 
 CREATE FUNCTION statebox_audit.refuse() RETURNS trigger LANGUAGE plpgsql AS $$
-BEGIN RAISE '% is a foreign table, which a trial may not write to', TG_TABLE_NAME; END $$;
+BEGIN RAISE 'a trial may not write to %, a foreign table or an extension''s', TG_TABLE_NAME; END $$;
 
 CREATE FUNCTION statebox_audit.shape() RETURNS text LANGUAGE plpgsql SET enable_seqscan = off AS $$
-BEGIN RETURN (SELECT {_DIGEST} FROM (
-    SELECT a.xmin FROM pg_class c JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0
-    WHERE c.oid >= 16384 AND c.relkind IN ('r', 'p') AND c.relpersistence <> 't'
+BEGIN RETURN (SELECT {DIGEST} FROM ({COLUMNS_OF_TABLES}
     UNION ALL SELECT xmin FROM pg_trigger WHERE oid >= 16384 AND tgname ~ '^!statebox') objects);
 END $$;
 
 CREATE FUNCTION statebox_audit.fingerprint() RETURNS text LANGUAGE plpgsql SET enable_seqscan = off AS $$
-BEGIN RETURN (SELECT {_DIGEST} FROM ({_ALL_OBJECTS}
-    UNION ALL SELECT xmin FROM pg_largeobject WHERE loid >= 16384 AND pageno = 0
-    UNION ALL SELECT xmin FROM pg_namespace WHERE nspname !~ '^pg_') objects);
-END $$;
-
--- Reading the catalogs is slow, and this session's own counters tell when it has left them alone.
-CREATE FUNCTION statebox_audit.meddled() RETURNS boolean LANGUAGE plpgsql AS $$
-DECLARE catalog oid;
-BEGIN
-    FOREACH catalog IN ARRAY '{{{",".join(_WATCHED)}}}'::regclass[] LOOP
-        IF pg_stat_get_xact_tuples_inserted(catalog) + pg_stat_get_xact_tuples_updated(catalog)
-            + pg_stat_get_xact_tuples_deleted(catalog) > 0 THEN RETURN true; END IF;
-    END LOOP;
-    RETURN current_setting('track_counts') = 'off';
+BEGIN RETURN (SELECT {DIGEST} FROM ({_ALL_OBJECTS}
+    UNION ALL SELECT xmin FROM pg_namespace WHERE nspname !~ '^pg_' /* large objects */) objects);
 END $$;
 
 CREATE FUNCTION statebox_audit.drain(shape text, most int, visited boolean) RETURNS text
@@ -73,7 +62,7 @@ DECLARE writes json := '[]'; total int; meddled boolean := visited;
 BEGIN
     IF visited OR txid_current_if_assigned() IS NOT NULL THEN
         SET CONSTRAINTS ALL IMMEDIATE;
-        meddled := visited OR statebox_audit.meddled();
+        meddled := visited OR {CATALOG_WRITES} > 0 OR current_setting('track_counts') = 'off';
         IF meddled AND shape <> statebox_audit.shape() THEN RAISE SQLSTATE '{SCHEMA_CHANGED}'; END IF;
         WITH gone AS (DELETE FROM statebox_audit.log RETURNING *)
         SELECT coalesce(json_agg(json_build_array(part, was, now, was_at, now_at) ORDER BY n), '[]'), count(*)
@@ -90,9 +79,19 @@ BEGIN
     RETURN report;
 END $$;
 """
-_RELATIONS = f"""
+_SEQUENCES = f"""
     SELECT c.oid::regclass::text FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-    WHERE c.relkind = '{{}}' AND {OWN_OBJECT} ORDER BY 1
+    WHERE c.relkind = 'S' AND {OWN_OBJECT} ORDER BY 1
+"""
+_UNJOURNALLED = """
+    SELECT c.oid::regclass::text FROM pg_class c
+    WHERE c.oid >= 16384 AND has_table_privilege(c.oid, 'TRIGGER') AND (c.relkind = 'f' OR c.relkind = 'r'
+        AND EXISTS (SELECT FROM pg_depend WHERE objid = c.oid AND classid = c.tableoid AND deptype = 'e'))
+"""
+# Only those who may read large objects can tell that one was written in place.
+_LARGE_OBJECTS = """
+    SELECT CASE WHEN has_table_privilege('pg_largeobject', 'SELECT')
+        THEN 'UNION ALL SELECT xmin FROM pg_largeobject WHERE loid >= 16384' ELSE '' END
 """
 # No trigger can stop TRUNCATE on a foreign table before version 16.
 _NO_TRUNCATING = """
@@ -146,31 +145,21 @@ class Audit(Struct, frozen=True):
 
 def install_audit(connection: Connection, layouts: Mapping[str, Layout]) -> Audit:
     parts = [(layout, part) for layout in layouts.values() for part in layout.parts]
-    sequences = [name for (name,) in run(connection, _RELATIONS.format("S"))]
-    statements = [_INSTALL, _sequence_reader(sequences)]
+    sequences = [name for (name,) in run(connection, _SEQUENCES)]
+    install = _INSTALL.replace("/* large objects */", run(connection, _LARGE_OBJECTS)[0][0])
+    statements = [install, _sequence_reader(sequences)]
     # A session would keep cached numbers from one trial to the next.
     statements += [f"ALTER SEQUENCE {name} CACHE 1" for name in sequences]
     for number, (_, part) in enumerate(parts):
-        # Triggers fire in order of name, and ALWAYS holds even in a session that poses as a replica.
-        for name, event, scope in (
-            ("!statebox", "AFTER INSERT OR UPDATE OR DELETE", "ROW"),
-            ("!statebox truncate", "BEFORE TRUNCATE", "STATEMENT"),
-        ):
-            statements += [
-                f'CREATE TRIGGER "{name}" {event} ON {part.sql_name} '
-                f"FOR EACH {scope} EXECUTE FUNCTION statebox_audit.note({number})",
-                f'ALTER TABLE {part.sql_name} ENABLE ALWAYS TRIGGER "{name}"',
-            ]
+        noting = f"EXECUTE FUNCTION statebox_audit.note({number})"
+        statements += adding_triggers("!statebox", part.sql_name, noting).values()
     statements += [
         f'CREATE TRIGGER "!statebox" BEFORE INSERT OR UPDATE OR DELETE ON {name} '
         "FOR EACH ROW EXECUTE FUNCTION statebox_audit.refuse()"
-        for (name,) in run(connection, _RELATIONS.format("f"))
+        for (name,) in run(connection, _UNJOURNALLED)
     ]
-    statements += (
-        [sql for (sql,) in run(connection, _NO_TRUNCATING)]
-        if connection.info.server_version >= 140000
-        else []
-    )
+    if connection.info.server_version >= 140000:
+        statements += [sql for (sql,) in run(connection, _NO_TRUNCATING)]
     run(connection, ";\n".join(statements))
     shape = run(connection, "SELECT statebox_audit.shape()")[0][0]
     return Audit(layouts, parts, sequences, shape, *_silencers(connection))
@@ -189,7 +178,5 @@ def _silencers(connection: Connection) -> tuple[str, str]:
         run(connection, _AS_REPLICA)
         shortcut = _AS_REPLICA
     pairs = [(off, on) for off, on, skipped in run(connection, _REACTIONS) if not (shortcut and skipped)]
-    resume = "".join(f"{on};" for _, on in pairs)
-    return shortcut + "".join(
-        f"{off};" for off, _ in pairs
-    ), resume and f"SET CONSTRAINTS ALL IMMEDIATE;{resume}"
+    silence, resume = ("".join(f"{pair[side]};" for pair in pairs) for side in (0, 1))
+    return shortcut + silence, resume and f"SET CONSTRAINTS ALL IMMEDIATE;{resume}"

@@ -146,7 +146,7 @@ class Clone:
                 part = self._audit.parts[number][1]
                 statements.append(f"DELETE FROM ONLY {part.sql_name} WHERE ctid = '{ctid}';")
             else:
-                statements.append(deleting_one(layout, f"(t.*)::text = {literal(text)}"))
+                statements.append(deleting_one(layout, f"{layout.row_of_t}::text = {literal(text)}"))
         return "".join(statements)
 
     def _absorb(self, report: str) -> list[Write]:

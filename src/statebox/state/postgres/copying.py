@@ -16,18 +16,45 @@ from msgspec import Struct
 
 from statebox.errors import InputError
 from statebox.state.postgres.address import Address
-from statebox.state.postgres.connection import Connection, connect, literal, quoted, run
+from statebox.state.postgres.connection import Connection, connect, literal, quoted, results_of, rows_of, run
 from statebox.state.postgres.layout import OWN_OBJECT, Layout
 from statebox.state.postgres.programs import installed
 from statebox.state.postgres.values import USE_OUTPUT_SETTINGS
 
 OLDEST_SERVER = 13
-_DESCRIPTION = """
-    SELECT to_jsonb(d), pg_encoding_to_char(d.encoding), current_user, r.rolsuper, r.rolcreatedb,
-        pg_is_in_recovery(), current_setting('search_path'),
+_DESCRIPTION = f"""
+    SELECT to_jsonb(d) AS database, pg_encoding_to_char(d.encoding) AS encoding, current_user AS user,
+        r.rolsuper AS is_superuser, r.rolsuper OR r.rolcreatedb AS may_create,
+        pg_is_in_recovery() AS is_standby, current_setting('search_path') AS path,
         ARRAY(SELECT unnest(setconfig) FROM pg_db_role_setting
-            WHERE setdatabase = d.oid AND setrole IN (0, r.oid) ORDER BY setrole)
-    FROM pg_database d, pg_roles r WHERE d.datname = current_database() AND r.rolname = current_user
+            WHERE setdatabase = d.oid AND setrole IN (0, r.oid) ORDER BY setrole) AS settings,
+        EXISTS (SELECT FROM pg_type own JOIN pg_type builtin USING (typname)
+            WHERE own.oid >= 16384 AND builtin.typnamespace = 'pg_catalog'::regnamespace) AS shadows,
+        tables.*
+    FROM pg_database d, pg_roles r, (
+        SELECT bool_or(row_security_active(c.oid)) AS meets_policies,
+            bool_or(NOT (has_table_privilege(c.oid, 'SELECT') AND has_schema_privilege(n.oid, 'USAGE')))
+                AS lacks_reading
+        FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+        WHERE c.relkind IN ('r', 'p', 'S') AND {OWN_OBJECT}) tables
+    WHERE d.datname = current_database() AND r.rolname = current_user
+"""
+# What a tool needs after SET LOCAL ROLE. pg_dump's own grants include some that only a superuser can make.
+_GRANTS = f"""
+    SELECT format('GRANT %s %s ON %s TO %s', privilege_type, columns, target,
+        CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)
+    FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace, LATERAL (
+        SELECT format('%I.%I', n.nspname, c.relname), '', c.relacl
+        UNION ALL SELECT format('SCHEMA %I', n.nspname), '', n.nspacl
+        UNION ALL SELECT format('%I.%I', n.nspname, c.relname), format('(%I)', attname), attacl
+            FROM pg_attribute WHERE attrelid = c.oid AND NOT attisdropped) o (target, columns, acl),
+        aclexplode(acl)
+    WHERE {OWN_OBJECT} AND grantee <> c.relowner AND (grantee = 0 OR pg_has_role(grantee, 'MEMBER'))
+    GROUP BY 1
+"""
+_VISITORS = """
+    SELECT 1 FROM pg_stat_activity WHERE datname = {} AND usesysid IS NOT NULL
+        AND application_name NOT IN ('pg_dump', current_setting('application_name'))
 """
 # A subscription in a copy would draw on the publisher of the source.
 _DUMP = (
@@ -36,6 +63,7 @@ _DUMP = (
     "--no-security-labels",
     "--no-comments",
     "--no-tablespaces",
+    "--exclude-table=statebox_gate.*",
 )
 _DEFINITIONS = f"""
     SELECT pg_get_functiondef(c.oid) FROM pg_proc c JOIN pg_namespace n ON n.oid = c.pronamespace
@@ -61,6 +89,10 @@ class Source(Struct, frozen=True):
     """The options of CREATE DATABASE that make one which sorts and encodes alike."""
     settings: dict[str, str]
     """What ALTER DATABASE has set, which no copy inherits."""
+    shadows_builtin_types: bool
+    """Whether a type or table has a name such as `date`, which only the usual search path keeps apart."""
+    grants: list[str]
+    """For a user who is no superuser: what has been granted to the roles that it may take."""
 
 
 def describe_source(address: Address, application: str) -> Source:
@@ -68,37 +100,49 @@ def describe_source(address: Address, application: str) -> Source:
         version = connection.info.server_version // 10_000
         if version < OLDEST_SERVER:
             raise InputError(f"{address} runs PostgreSQL {version}. Use version {OLDEST_SERVER} or later.")
-        database, encoding, user, is_superuser, may_create, is_standby, path, settings = run(
-            connection, _DESCRIPTION
-        )[0]
-    if is_standby:
+        [facts] = rows_of(connection, results_of(connection, _DESCRIPTION)[0])
+        grants = [] if facts["is_superuser"] else [sql for (sql,) in run(connection, _GRANTS)]
+    if facts["is_standby"]:
         raise InputError(
             f"{address} is a standby, which cannot hold clones. Use a server that can be written."
         )
-    if not (is_superuser or may_create):
+    user = quoted(facts["user"])
+    needs = {
+        f"ALTER ROLE {user} CREATEDB": not facts["may_create"],
+        f"GRANT pg_read_all_data TO {user}": facts["lacks_reading"],
+        f"ALTER ROLE {user} BYPASSRLS": facts["meets_policies"],
+    }
+    if lacking := "; ".join(filter(needs.get, needs)):
         raise InputError(
-            f"the user {user} may not create databases, and trials run on clones of {address.database}. "
-            f"Have a superuser run: ALTER ROLE {quoted(user)} CREATEDB"
+            f"the user {facts['user']} may not copy {address.database}, and trials run on clones of it. "
+            f"Have a superuser run this, for a role that is kept for tests: {lacking}"
         )
-    named = dict(setting.split("=", 1) for setting in settings) | {"search_path": path}
-    named.pop("default_transaction_read_only", None)
-    return Source(address, version, is_superuser, _locale(database, encoding), named)
+    settings = dict(setting.split("=", 1) for setting in facts["settings"]) | {"search_path": facts["path"]}
+    settings.pop("default_transaction_read_only", None)
+    locale = _locale(facts["database"], facts["encoding"])
+    return Source(address, version, facts["is_superuser"], locale, settings, facts["shadows"], grants)
 
 
 def copy_source(source: Source, admin: Connection, name: str) -> None:
     """pg_dump comes first: a TEMPLATE must have no other session, and keeps new ones waiting."""
-    programs = _client_programs(source.version)
-    if programs is None:
+    refusal = InputError(
+        f"{source.address} is in use or is another user's, so only pg_dump can copy it. Put pg_dump "
+        f"and psql of version {source.version} or later on the PATH."
+    )
+    if programs := _client_programs(source.version):
+        run(admin, f"CREATE DATABASE {name} TEMPLATE template0 {source.locale}")
         try:
-            run(admin, f"CREATE DATABASE {name} TEMPLATE {quoted(source.address.database)}")
-        except (psycopg.errors.ObjectInUse, psycopg.errors.InsufficientPrivilege):
-            raise InputError(
-                f"{source.address} is in use or is another user's, so only pg_dump can copy it. Put pg_dump "
-                f"and psql of version {source.version} or later on the PATH."
-            ) from None
-        return
-    run(admin, f"CREATE DATABASE {name} TEMPLATE template0 {source.locale}")
-    _pipe(source, programs, source.address.of(name))
+            return _pipe(source, programs, source.address.of(name))
+        except InputError as error:
+            # It may hold an extension that this user could not create, but can copy.
+            refusal = error
+        run(admin, f"DROP DATABASE {name} WITH (FORCE)")
+    if run(admin, _VISITORS.format(literal(source.address.database))):
+        raise refusal
+    try:
+        run(admin, f"CREATE DATABASE {name} TEMPLATE {quoted(source.address.database)}")
+    except (psycopg.errors.ObjectInUse, psycopg.errors.InsufficientPrivilege):
+        raise refusal from None
 
 
 def content_digest(connection: Connection, layouts: Mapping[str, Layout]) -> str:
@@ -134,7 +178,7 @@ def _pipe(source: Source, programs: tuple[Path, str], target: Address) -> None:
     # Anyone on the machine can read a command line.
     variables = os.environ | ({"PGPASSWORD": target.password} if target.password else {})
     as_owner = () if source.is_superuser else ("--no-owner", "--no-privileges")
-    dump = [str(programs[0]), *_DUMP, *as_owner, "-w", "-d", source.address.url(with_password=False)]
+    dump = [str(programs[0]), *_DUMP, *as_owner, "-wEUTF8", "-d", source.address.url(with_password=False)]
     restore = [programs[1], "-Xqw", "-v", "ON_ERROR_STOP=1", "-d", target.url(with_password=False)]
     # The guard keeps the dump out of the source, wherever a pooler or a service file may lead the URL.
     opening = f"SELECT 1 / (current_database() = '{target.database}')::int;"
@@ -151,6 +195,7 @@ def _pipe(source: Source, programs: tuple[Path, str], target: Address) -> None:
             start = reader.stdout.read(1024).replace(b"SET transaction_timeout = 0;", b"")
             writer.stdin.write(opening.encode() + start)
             shutil.copyfileobj(reader.stdout, writer.stdin)
+            writer.stdin.write("".join(f"{grant};\n" for grant in source.grants).encode())
         if reader.returncode or writer.returncode:
             complaints.seek(0)
             raise _copy_error(source.address, complaints.read().decode(errors="replace"))
@@ -159,15 +204,8 @@ def _pipe(source: Source, programs: tuple[Path, str], target: Address) -> None:
 def _copy_error(address: Address, complaints: str) -> InputError:
     lines = [line for line in complaints.splitlines() if "error" in line.lower()] or [complaints]
     reason = address.hide(" ".join(lines[0].split()))[:500].rstrip(".")
-    user = quoted(address.user or "USER")
     if any(sign in reason for sign in ("too many", "connection slots")):
         remedy = "The server is full: end other sessions, or raise max_connections."
-    elif not reason.startswith("pg_dump"):
-        remedy = "Connect as a user who may create all that the database holds, such as a superuser."
-    elif "row-level security" in reason:
-        remedy = f"Have a superuser run: ALTER ROLE {user} BYPASSRLS"
     else:
-        remedy = (
-            f"The user must be able to read it all. Have a superuser run: GRANT pg_read_all_data TO {user}"
-        )
+        remedy = "Connect as a user who may read and create all that the database holds, such as a superuser."
     return InputError(f"{address} cannot be copied: {reason}. {remedy}")

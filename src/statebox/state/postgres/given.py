@@ -32,18 +32,6 @@ def write_rows(clone: Clone, layouts: Mapping[str, Layout], rows: Sequence[tuple
         raise RowError(next(blamed, 0), reason_of(error)) from None
 
 
-def matching(layout: Layout, where: Row) -> str:
-    conditions = []
-    for column, value in where.items():
-        kind, name = layout.kinds[column], quoted(column)
-        # json has no equality of its own.
-        cast = "::jsonb" if kind.base == "json" and not kind.is_array else ""
-        conditions.append(
-            f"{name} IS NULL" if value is None else f"{name}{cast} = {literal(kind.text(value))}"
-        )
-    return " AND ".join(conditions) or "true"
-
-
 def _upsert(connection: Connection, layout: Layout, row: Row, index: int) -> str | None:
     """Why the row must wait, if it must."""
     table = layout.table
@@ -52,7 +40,7 @@ def _upsert(connection: Connection, layout: Layout, row: Row, index: int) -> str
     try:
         key = {column: row.get(column) for column in table.key}
         values = {quoted(column): literal(layout.kinds[column].text(value)) for column, value in row.items()}
-        where = matching(layout, key) if key and None not in key.values() else "false"
+        where = layout.matching(key) if key and None not in key.values() else "false"
         if run(connection, f"SAVEPOINT given; SELECT 1 FROM {layout.own_rows} WHERE {where}"):
             sets = ", ".join(f"{quoted(c)} = {values[quoted(c)]}" for c in row if c not in key)
             sql = sets and f"UPDATE {layout.own_rows} SET {sets} WHERE {where}"

@@ -2,17 +2,20 @@
 
 import re
 from collections import defaultdict
+from decimal import Decimal
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from statebox.state.change import Key, Row
-from statebox.state.postgres.connection import Connection, quoted, run
+from statebox.state.change import Change, Key, Row
+from statebox.state.postgres.connection import Connection, literal, quoted, run
 from statebox.state.postgres.values import Kind, fields_of, row_text
 from statebox.state.schema import Table
 
 OWN_OBJECT = """
-    n.nspname !~ '^pg_' AND n.nspname NOT IN ('information_schema', 'statebox_audit', 'statebox_clock')
+    n.nspname !~ '^pg_'
+    AND n.nspname NOT IN ('information_schema', 'statebox_audit', 'statebox_clock', 'statebox_gate')
     AND NOT EXISTS (SELECT FROM pg_depend WHERE objid = c.oid AND classid = c.tableoid AND deptype = 'e')
 """
 """Holds for an object `c` in a namespace `n` that is the user's: not Postgres's, an extension's or ours."""
@@ -25,8 +28,8 @@ _TABLES = f"""
     WHERE c.relkind IN ('r', 'p') AND {OWN_OBJECT} ORDER BY n.nspname, c.relname
 """
 _COLUMNS = """
-    SELECT a.attrelid, a.attname, format_type(a.atttypid, a.atttypmod), a.atttypid, a.attgenerated <> '',
-        coalesce(pg_get_expr(d.adbin, d.adrelid), ''),
+    SELECT a.attrelid, a.attname, format_type(a.atttypid, a.atttypmod), a.atttypid, a.attgenerated::text,
+        coalesce(pg_get_expr(d.adbin, d.adrelid), t.typdefault, ''),
         (SELECT min(s.oid::regclass::text) FROM pg_class s WHERE s.relkind = 'S' AND s.oid IN (
             SELECT refobjid FROM pg_depend WHERE classid = 'pg_attrdef'::regclass AND objid = d.oid
             UNION ALL
@@ -34,6 +37,7 @@ _COLUMNS = """
                 AND refobjsubid = a.attnum AND deptype = 'i')),
         quote_ident(a.attname)
     FROM pg_attribute a JOIN pg_class c ON c.oid = a.attrelid AND c.relkind IN ('r', 'p') AND c.oid >= 16384
+        JOIN pg_type t ON t.oid = a.atttypid
         LEFT JOIN pg_attrdef d ON d.adrelid = a.attrelid AND d.adnum = a.attnum
     WHERE a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attrelid, a.attnum
 """
@@ -47,6 +51,7 @@ _KEYS = """
 _TYPES = (
     "SELECT oid, typname, typbasetype, CASE WHEN typlen = -1 AND typdelim = ',' THEN typelem END FROM pg_type"
 )
+_VIRTUAL = "v"  # A value of attgenerated, from version 18.
 _MAKES_UUIDS = re.compile(r"uuid\w*\(", re.IGNORECASE)
 _CALLS_FUNCTION = re.compile(r"^(?!'[^']*'::).*\w\(", re.DOTALL)
 
@@ -71,6 +76,9 @@ class Layout(Struct, frozen=True):
     own_rows: str
     """Names the table in a query, with its partitions but without tables that inherit from it."""
     kinds: dict[str, Kind]
+    """For each field in the text of a row. A trigger sees no virtual column, so the table lacks those."""
+    row_of_t: str
+    """The row `t` in a query, as a trigger would see it."""
     computed: frozenset[str]
     sequences: dict[str, str]
     """The sequence that numbers a column."""
@@ -81,12 +89,32 @@ class Layout(Struct, frozen=True):
     def keyed(self, text: str) -> tuple[Key, Row]:
         """The primary key, if any, and the plain values of a row's text."""
         fields = dict(zip(self.kinds, fields_of(text), strict=False))
-        row = {column: kind.plain(fields[column]) for column, kind in self.kinds.items()}
+        row = {column: self.kinds[column].plain(fields[column]) for column in self.table.columns}
         key = [fields[c] if isinstance(row[c], dict | list) else row[c] for c in self.table.key]
         return tuple(key), row
 
     def text_of(self, row: Row) -> str:
         return row_text([kind.text(row.get(column)) for column, kind in self.kinds.items()])
+
+    def matching(self, where: Row) -> str:
+        conditions = []
+        for column, value in where.items():
+            kind, name = self.kinds[column], quoted(column)
+            # json has no equality of its own.
+            cast = "::jsonb" if kind.base == "json" and not kind.is_array else ""
+            conditions.append(
+                f"{name} IS NULL" if value is None else f"{name}{cast} = {literal(kind.text(value))}"
+            )
+        return " AND ".join(conditions) or "true"
+
+    def for_rules(self, change: Change) -> Change:
+        """With each numeric as the Decimal that a query gives. Python holds 0.1 to be more than that."""
+        numeric = [column for column in self.table.columns if self.kinds[column].base == "numeric"]
+        before, after = (
+            row and row | {column: _decimals(row[column]) for column in numeric}
+            for row in (change.before, change.after)
+        )
+        return replace(change, before=before, after=after)
 
     @property
     def writable(self) -> str:
@@ -119,6 +147,7 @@ def read_layouts(connection: Connection) -> dict[str, Layout]:
             sql_name=sql_name,
             own_rows=sql_name if is_partitioned else f"ONLY {sql_name}",
             kinds={column[0]: _kind(column[2], types) for column in columns[oid]},
+            row_of_t=_row_of_t(columns[oid]),
             computed=frozenset(column[0] for column in columns[oid] if column[3]),
             sequences={column[0]: column[5] for column in columns[oid] if column[5]},
             parts=parts[oid],
@@ -138,7 +167,19 @@ def _table(
         if not is_computed and column not in references
         if sequence or _MAKES_UUIDS.search(default) or (column in key and _CALLS_FUNCTION.match(default))
     }
-    return Table(name, {column[0]: column[1] for column in columns}, key, frozenset(made_up), references)
+    types = {column[0]: column[1] for column in columns if column[3] != _VIRTUAL}
+    return Table(name, types, key, frozenset(made_up), references)
+
+
+def _row_of_t(columns: list[Any]) -> str:
+    return f"ROW({', '.join('NULL' if column[3] == _VIRTUAL else f't.{column[6]}' for column in columns)})"
+
+
+def _decimals(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_decimals, value))
+    # An array that does not start at 1 is text.
+    return value if value is None or str(value).startswith("[") else Decimal(str(value))
 
 
 def _kind(oid: int, types: dict[int, Any]) -> Kind:

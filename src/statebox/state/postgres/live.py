@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, TypeVar
@@ -11,32 +11,33 @@ import msgspec
 import psycopg
 from msgspec.structs import astuple
 
-from statebox.errors import InputError, ToolError
+from statebox.errors import InputError, StateboxError, ToolError
 from statebox.state.backend import StateLostError, TypedTable
 from statebox.state.change import Change, Row
 from statebox.state.database import Database
-from statebox.state.live import OWN_TABLES, WAIT_SECONDS, ConflictError, Purpose, Rewound
+from statebox.state.live import OWN_TABLES, ConflictError, Purpose, Rewound
 from statebox.state.postgres.address import parse_address
 from statebox.state.postgres.clone import Write
 from statebox.state.postgres.connection import (
     connect,
     last_value,
-    learn_types,
     literal,
+    quoted,
     reason_of,
     results_of,
     rows_of,
     run,
 )
 from statebox.state.postgres.journal import Recorder
-from statebox.state.postgres.layout import Layout, Part, read_layouts
-from statebox.state.postgres.live_audit import SCHEMA, WATCH, is_installed, settling, watch_tables
-from statebox.state.postgres.live_undo import NOT_UNDONE, QUIETLY, applying
+from statebox.state.postgres.layout import Layout
+from statebox.state.postgres.live_audit import LIMITS, SCHEMA, Watched, watch_tables
+from statebox.state.postgres.live_undo import QUIETLY, applying, if_permitted, is_all_of, not_undone
 from statebox.state.postgres.session import (
     REFUSALS,
     SAVEPOINT,
     OpeningSkippedError,
     Session,
+    is_fault,
     is_idle,
     with_values,
 )
@@ -45,17 +46,17 @@ from statebox.state.postgres.values import TEXT_TYPES
 from statebox.state.schema import Schema
 
 T = TypeVar("T")
-_LIMITS = "".join(
-    f"SET LOCAL {name}_timeout = '{WAIT_SECONDS}s';" for name in ("statement", "idle_in_transaction_session")
-)
 # LOCK takes no snapshot, so a commit that has waited for its turn sees all that the one before it wrote.
 _OPENINGS = {
-    "read": f"BEGIN READ ONLY; {_LIMITS}",
-    "draft": f"BEGIN ISOLATION LEVEL REPEATABLE READ; {_LIMITS}{WATCH}",
-    "commit": f"BEGIN ISOLATION LEVEL SERIALIZABLE; {_LIMITS}{WATCH} LOCK {SCHEMA}.format IN EXCLUSIVE MODE;",
+    "read": f"BEGIN READ ONLY; {LIMITS} SELECT ''",
+    "draft": f"BEGIN ISOLATION LEVEL REPEATABLE READ; {LIMITS} SELECT {SCHEMA}.watch()",
+    "commit": f"BEGIN ISOLATION LEVEL SERIALIZABLE; {LIMITS} LOCK {SCHEMA}.format IN EXCLUSIVE MODE;"
+    f"SELECT {SCHEMA}.watch()",
 }
-_STAMP, _DRAIN = f"SELECT {SCHEMA}.stamp()", f"SELECT {SCHEMA}.drain()"
-_ONE_AT_A_TIME = f"SELECT pg_advisory_xact_lock(hashtext('{SCHEMA}'))"
+_SESSION_MARKS = """
+    SELECT txid_current(), pg_backend_pid(), session_user, current_user,
+        inet_client_addr(), inet_client_port()
+"""
 _CONFLICTS = (psycopg.errors.SerializationFailure, psycopg.errors.DeadlockDetected, OpeningSkippedError)
 _ONLY_SAVEPOINTS = re.compile(r"(?: ?(?:SAVEPOINT|RELEASE) \w+;)*")
 # Another process made the same table, or first used the same idempotency key or conversation.
@@ -64,24 +65,16 @@ _BEATEN_TO_IT = (
     psycopg.errors.DuplicateTable,
     psycopg.errors.DuplicateObject,
 )
-_MEDDLING = re.compile(rf"{SCHEMA}|set_config", re.IGNORECASE)
+_SETS_SEQUENCE = re.compile(r"\bsetval\s*\(", re.IGNORECASE)
 _noted = msgspec.json.Decoder(list[tuple[int, str | None, str | None]])
 
 
-class _Session(Session):
-    """Remembers a lost connection or a conflict, which is not for a tool or rule to catch."""
-
-    fault: psycopg.Error | None = None
-
-    def query(self, sql: str, /, **params: Any) -> list[Row]:
-        if _MEDDLING.search(sql):
-            raise PermissionError(f"{OWN_TABLES} or call set_config")
-        try:
-            return super().query(sql, **params)
-        except psycopg.Error as error:
-            if isinstance(error, _CONFLICTS) or (self._connection and self._connection.closed):
-                self.fault = self.fault or error
-            raise
+def _screened(sql: str) -> str:
+    if SCHEMA in sql.lower():
+        raise PermissionError(OWN_TABLES)
+    if _SETS_SEQUENCE.search(sql):
+        raise PermissionError("a draft may not call setval, which no rollback takes back")
+    return sql
 
 
 class LivePostgres:
@@ -92,10 +85,9 @@ class LivePostgres:
         self.name = repr(self._address)
         self.types = {"bytes": "bytea", "counter": "bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY"}
         self.schema: Schema = {}
-        self.shape = self._stamp = self._settling = ""
-        self._layouts: dict[str, Layout] = {}
-        self._parts: dict[int, tuple[Layout, Part]] = {}
-        self._recorder = Recorder(self._layouts)
+        self.shape = self._ending_call = ""
+        self._watched = Watched()
+        self._recorder = Recorder({})
         self._unsent = ""
         self._queries_parse = True
         self._connection = connect(self._address, "statebox gate")
@@ -105,7 +97,7 @@ class LivePostgres:
         is_committing = False
         try:
             self._begin(purpose)
-            self._recorder = Recorder(self._layouts)
+            self._recorder = Recorder(self._watched.layouts)
             yield
             is_committing = True
             self._value("COMMIT; SELECT ''")
@@ -142,7 +134,7 @@ class LivePostgres:
                 self._undo_to("statebox_attempt")
 
     def transact(self, work: Callable[[Database], T], call: int) -> tuple[T, list[Change]]:
-        session = _Session(self._connection)
+        session = Session(self._connection, _screened)
         self._unsent += f"SAVEPOINT statebox_call; {SAVEPOINT};"
         try:
             if self._queries_parse and _ONLY_SAVEPOINTS.fullmatch(self._unsent):
@@ -158,14 +150,12 @@ class LivePostgres:
                 self._unsent = session.opening
             if session.fault:
                 raise session.fault
-            changes = self._drained(self._settling, call)
+            changes = self._drained(self._ending_call, call)
             self._unsent += "RELEASE statebox_call;"
             return result, changes
         except BaseException as error:
             self._undo_to("statebox_call")
-            if isinstance(error, _CONFLICTS) or (
-                isinstance(error, psycopg.Error) and self._connection.closed
-            ):
+            if is_fault(error):
                 session.fault = error
             if isinstance(error, REFUSALS):
                 raise ToolError(reason_of(error)) from None
@@ -177,9 +167,9 @@ class LivePostgres:
                 raise self._lost(session.fault) from None
 
     @contextmanager
-    def rewinding(self) -> Iterator[Rewound]:
-        view = _Session(self._connection)
-        opening = f"SAVEPOINT statebox_walk; {QUIETLY}"
+    def rewinding(self, ignored: Collection[str]) -> Iterator[Rewound]:
+        view, layouts = Session(self._connection, _screened), self._watched.layouts
+        opening = f"SAVEPOINT statebox_walk; {if_permitted(QUIETLY)}"
         resuming = "ROLLBACK TO statebox_step; RELEASE statebox_step;"
         is_rewinding = False
 
@@ -188,13 +178,13 @@ class LivePostgres:
             first, is_rewinding = resuming if is_rewinding else opening, True
             for change in changes:
                 try:
-                    done = self._drained(first + applying(self._layouts[change.table], change), change.call)
+                    self._take_back(first, change, ignored)
                 except psycopg.Error as error:
-                    if isinstance(error, _CONFLICTS) or self._connection.closed:
-                        view.fault = error
-                    raise RuntimeError(f"{NOT_UNDONE} ({reason_of(error)})") from None
-                if not _is_all_of(change, done):
-                    raise RuntimeError(NOT_UNDONE)
+                    view.fault = error if is_fault(error) else None
+                    if isinstance(error, psycopg.errors.InsufficientPrivilege):
+                        grant = f"INSERT, UPDATE, DELETE ON {layouts[change.table].sql_name}"
+                        raise not_undone(f"taking it back met {reason_of(error)}", grant) from None
+                    raise not_undone(f"the database would not take it back ({reason_of(error)})") from None
                 first = ""
             self._value(
                 f"SAVEPOINT statebox_step; SET LOCAL transaction_read_only = on; {SAVEPOINT}; SELECT ''"
@@ -202,7 +192,7 @@ class LivePostgres:
             return view
 
         try:
-            yield Rewound(undo)
+            yield Rewound(undo, lambda change: layouts[change.table].for_rules(change))
         finally:
             view.withdraw()
             if is_rewinding:
@@ -210,8 +200,19 @@ class LivePostgres:
             if view.fault:
                 raise self._lost(view.fault) from None
 
+    def session_marks(self) -> set[str]:
+        return {str(mark) for mark in self.read(_SESSION_MARKS)[0].values()}
+
     def close(self) -> None:
         self._connection.close()
+
+    def _take_back(self, first: str, change: Change, ignored: Collection[str]) -> None:
+        sql = applying(self._watched.layouts[change.table], change)
+        sql = if_permitted(sql) if change.table in ignored else sql
+        done = self._drained(f"{first}{sql} SELECT {SCHEMA}.drain()", change.call)
+        done = [one for one in done if one.table not in ignored]
+        if not (is_all_of(change, done) if change.table not in ignored else done == []):
+            raise not_undone("triggers or foreign keys act when it is taken back")
 
     def _begin(self, purpose: Purpose) -> None:
         try:
@@ -221,48 +222,29 @@ class LivePostgres:
                 raise
             # It was lost while idle, or in an earlier transaction that said so.
             self._connection = connect(self._address, "statebox gate")
-            self._stamp = ""
+            self._watched = Watched()
             self._open(purpose)
 
     def _open(self, purpose: Purpose) -> None:
         if purpose == "read":
-            self._value(f"{_OPENINGS[purpose]} SELECT ''")
-            return
-        if self._stamp:
-            if self._value(_OPENINGS[purpose] + _STAMP) == self._stamp:
-                return
+            self._value(_OPENINGS[purpose])
+        elif not (self._watched.stamp and self._opens_as_watched(purpose)):
+            self._look_at_schema()
+            if not self._opens_as_watched(purpose):
+                raise ConflictError("The schema is being changed. Try again when that is done.")
+
+    def _opens_as_watched(self, purpose: Purpose) -> bool:
+        catalog_writes, _, stamp = self._value(_OPENINGS[purpose]).partition(" ")
+        if stamp != self._watched.stamp:
             run(self._connection, "ROLLBACK")
-        self._look_at_schema()
-        if self._value(_OPENINGS[purpose] + _STAMP) != self._stamp:
-            raise ConflictError("The schema is being changed. Try again when that is done.")
+        self._ending_call = self._watched.ending_call(int(catalog_writes))
+        return stamp == self._watched.stamp
 
     def _look_at_schema(self) -> None:
-        connection = self._connection
-        try:
-            run(connection, f"BEGIN; SET LOCAL lock_timeout = '5s'; {_ONE_AT_A_TIME}")
-            # Taken first, the stamp can only be older than the layouts, which only costs another look.
-            for _ in range(2):
-                stamp = last_value(connection, _STAMP) if is_installed(connection) else ""
-                layouts = {
-                    name: layout
-                    for name, layout in read_layouts(connection).items()
-                    if not layout.sql_name.startswith(self.prefix)
-                }
-                self._parts = watch_tables(connection, layouts)
-                if stamp == last_value(connection, _STAMP):
-                    break
-            self._settling = settling(connection)
-            learn_types(connection)
-            run(connection, "COMMIT")
-        except psycopg.errors.InsufficientPrivilege as error:
-            raise InputError(
-                f"The gate cannot add its schema and triggers to {self.name}: {reason_of(error)}. "
-                "Run it once as the owner of the tables and grant this user its rights, as docs/gate.md says."
-            ) from None
-        self._layouts, self._stamp = layouts, stamp
+        self._watched = watch_tables(self._connection)
         self.schema = {
             name: TypedTable(*astuple(one.table), stored=partial(self._stored, one), spellings=one.spellings)
-            for name, one in layouts.items()
+            for name, one in self._watched.layouts.items()
         }
         tables = [(t.name, t.columns, t.key, t.references) for t in self.schema.values()]
         self.shape = hashlib.sha256(msgspec.json.encode(tables)).hexdigest()[:16]
@@ -283,10 +265,10 @@ class LivePostgres:
         script, self._unsent = self._unsent + script, ""
         return last_value(self._connection, script)
 
-    def _drained(self, first: str, call: int) -> list[Change]:
+    def _drained(self, script: str, call: int) -> list[Change]:
         writes = []
-        for number, was, now in _noted.decode(self._value(first + _DRAIN)):
-            layout, part = self._parts[number]
+        for number, was, now in _noted.decode(self._value(script)):
+            layout, part = self._watched.parts[number]
             texts = (text and part.in_table_order(text) for text in (was, now))
             writes.append(Write(layout.table.name, *texts))
         return self._recorder.changes(writes, call)
@@ -296,12 +278,21 @@ class LivePostgres:
         head, made, _ = self._unsent.rpartition(f"SAVEPOINT {savepoint};")
         self._unsent = head if made else f"ROLLBACK TO {savepoint}; RELEASE {savepoint};"
 
-    def _lost(self, error: psycopg.Error, is_committing: bool = False) -> StateLostError:
+    def _lost(self, error: psycopg.Error, is_committing: bool = False) -> StateboxError:
         reason = self._address.hide(reason_of(error))
         if isinstance(error, (*_CONFLICTS, *_BEATEN_TO_IT)):
             return ConflictError(
                 f"Other transactions kept getting in the way: {reason}. Nothing was written."
             )
+        if isinstance(error, psycopg.errors.InsufficientPrivilege):
+            user = quoted(self._connection.info.user)
+            return InputError(
+                f"The gate is not set up for this user of {self.name}: {reason}. As the owner of the tables, "
+                f"run `statebox gate prepare`, and then: GRANT USAGE ON SCHEMA {SCHEMA} TO {user}; "
+                f"GRANT SELECT, INSERT, UPDATE ON ALL TABLES IN SCHEMA {SCHEMA} TO {user}"
+            )
+        if isinstance(error, psycopg.errors.ReadOnlySqlTransaction):
+            return InputError(f"{self.name} is read-only: {reason}. Give --database one that can be written.")
         if is_committing and self._connection.closed:
             return StateLostError(
                 f"The connection to {self.name} was lost while committing: {reason}. All or nothing was "
@@ -311,9 +302,3 @@ class LivePostgres:
         return StateLostError(
             f"The connection to {self.name} {what}: {reason}. Nothing was written; try again."
         )
-
-
-def _is_all_of(change: Change, done: list[Change]) -> bool:
-    """In a table with no key, an update comes back as a delete and an insert."""
-    sides = [[c.before for c in done if c.before], [c.after for c in done if c.after]]
-    return sides == [[row] if row else [] for row in (change.before, change.after)]

@@ -6,28 +6,36 @@ back with a savepoint, need no vacuum and meet no other session.
 
 from collections.abc import Mapping
 
-from statebox.state.postgres.connection import Connection, run
-from statebox.state.postgres.layout import Layout, Part
-from statebox.state.postgres.values import OUTPUT_SETTINGS
-from statebox.state.sqlite.store import MAX_ROWS_WRITTEN
+from msgspec import Struct
+
+from statebox.state.backend import MAX_ROWS_WRITTEN, TOO_MANY_WRITES
+from statebox.state.live import WAIT_SECONDS, ConflictError
+from statebox.state.postgres.connection import Connection, last_value, learn_types, run
+from statebox.state.postgres.layout import Layout, Part, read_layouts
+from statebox.state.postgres.triggers import (
+    CATALOG_WRITES,
+    COLUMNS_OF_TABLES,
+    DIGEST,
+    FUNCTION_SETTINGS,
+    adding_triggers,
+)
 
 SCHEMA = "statebox_gate"
-WATCH = f"SET LOCAL {SCHEMA}.noted = 0; SET LOCAL {SCHEMA}.rows_0 = '';"
-_SETTINGS = " ".join(f"SET {setting}" for setting in OUTPUT_SETTINGS)
-_WATCHING = f"current_setting('{SCHEMA}.noted', true) <> ''"
+LIMITS = "".join(
+    f"SET LOCAL {name}_timeout = '{WAIT_SECONDS}s';" for name in ("statement", "idle_in_transaction_session")
+)
+_WATCH = f"SET LOCAL {SCHEMA}.noted = 0; SET LOCAL {SCHEMA}.rows_0 = '';"
+_NOTING = f"WHEN (current_setting('{SCHEMA}.noted', true) <> '') EXECUTE FUNCTION {SCHEMA}.note()"
 _ROWS_PER_SETTING = 64  # Adding to a setting copies it.
 
 _FUNCTIONS = f"""
-CREATE SCHEMA IF NOT EXISTS {SCHEMA};
-CREATE FUNCTION {SCHEMA}.note() RETURNS trigger LANGUAGE plpgsql {_SETTINGS} AS $$
+CREATE OR REPLACE FUNCTION {SCHEMA}.note() RETURNS trigger LANGUAGE plpgsql {FUNCTION_SETTINGS} AS $$
 DECLARE
     noted int := current_setting('{SCHEMA}.noted');
     place text := '{SCHEMA}.rows_' || noted / {_ROWS_PER_SETTING};
 BEGIN
     IF TG_OP = 'TRUNCATE' THEN RAISE 'a draft may not TRUNCATE a table: use DELETE'; END IF;
-    IF noted >= {MAX_ROWS_WRITTEN} THEN
-        RAISE 'a call may write at most {MAX_ROWS_WRITTEN:,} rows';
-    END IF;
+    IF noted >= {MAX_ROWS_WRITTEN} THEN RAISE '{TOO_MANY_WRITES}'; END IF;
     place := set_config(place,
         CASE WHEN noted % {_ROWS_PER_SETTING} > 0 THEN current_setting(place) || ',' ELSE '' END
         || json_build_array(TG_RELID::bigint, OLD::text, NEW::text), true);
@@ -35,7 +43,7 @@ BEGIN
     RETURN NULL;
 END $$;
 
-CREATE FUNCTION {SCHEMA}.drain() RETURNS text LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION {SCHEMA}.drain() RETURNS text LANGUAGE plpgsql AS $$
 DECLARE noted int := current_setting('{SCHEMA}.noted'); writes text := current_setting('{SCHEMA}.rows_0');
 BEGIN
     IF noted = 0 THEN RETURN '[]'; END IF;
@@ -47,24 +55,49 @@ BEGIN
     RETURN '[' || writes || ']';
 END $$;
 
--- A catalog row's xmin moves whenever the row is written. Postgres numbers users' objects from 16384.
-CREATE FUNCTION {SCHEMA}.stamp() RETURNS text LANGUAGE plpgsql STABLE SET enable_seqscan = off AS $$
-BEGIN RETURN (SELECT count(*) || ' ' || sum(xmin::text::bigint) FROM (
-    SELECT a.xmin FROM pg_class c JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0
-    WHERE c.oid >= 16384 AND c.relkind IN ('r', 'p') AND c.relpersistence <> 't'
+CREATE OR REPLACE FUNCTION {SCHEMA}.stamp() RETURNS text LANGUAGE plpgsql STABLE
+SET enable_seqscan = off SET jit = off AS $$
+BEGIN RETURN (SELECT {DIGEST} FROM ({COLUMNS_OF_TABLES}
     UNION ALL SELECT xmin FROM pg_class WHERE oid >= 16384 AND relkind = 'r' AND relpersistence <> 't'
     UNION ALL SELECT xmin FROM pg_trigger WHERE oid >= 16384) objects);
 END $$;
+
+CREATE OR REPLACE FUNCTION {SCHEMA}.watch() RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+    IF current_setting('track_counts') = 'off' THEN RAISE 'the gate needs track_counts to be on'; END IF;
+    {_WATCH}
+    RETURN {CATALOG_WRITES} || ' ' || {SCHEMA}.stamp();
+END $$;
+
+CREATE OR REPLACE FUNCTION {SCHEMA}.end_call(catalog_writes bigint, unwatched oid[]) RETURNS text
+LANGUAGE plpgsql AS $$
+DECLARE writes text := {SCHEMA}.drain(); reached text;
+BEGIN
+    IF catalog_writes <> {CATALOG_WRITES} THEN
+        RAISE 'a draft may only write rows. It may not make, alter or drop anything, not even a '
+            'temporary table, nor refresh a view or write a large object';
+    END IF;
+    IF cardinality(unwatched) > 0 THEN
+        SELECT relation::regclass INTO reached FROM pg_locks WHERE pid = pg_backend_pid()
+            AND relation = ANY (unwatched) AND mode IN ('RowExclusiveLock', 'AccessExclusiveLock');
+        IF FOUND THEN
+            RAISE 'a draft may not write to %, a foreign table or an extension''s', reached;
+        END IF;
+    END IF;
+    -- A call's settings and locks must not reach the next one.
+    RESET ALL; {LIMITS} {_WATCH}
+    PERFORM pg_advisory_unlock_all();
+    RETURN writes;
+END $$;
 """
-_TRIGGERS = {
-    "!statebox gate": ("AFTER INSERT OR UPDATE OR DELETE", "ROW"),
-    "!statebox gate truncate": ("BEFORE TRUNCATE", "STATEMENT"),
-}
-_RELATIONS = """
+_IS_INSTALLED = f"SELECT to_regproc('{SCHEMA}.end_call') IS NOT NULL"
+# Each table has a transaction of its own, so that its writers never wait while another's lock is sought.
+_IN_TURN = f"SET LOCAL lock_timeout = '5s'; SELECT pg_advisory_xact_lock(hashtext('{SCHEMA}'));"
+_RELATIONS = f"""
     SELECT format('%I.%I', n.nspname, c.relname), c.oid::bigint,
         ARRAY(SELECT tgname::text FROM pg_trigger WHERE tgrelid = c.oid AND tgenabled = 'A')
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-    WHERE c.relkind = 'r' AND c.oid >= 16384
+    WHERE c.relkind IN ('r', 'f') AND c.relpersistence <> 't' AND c.oid >= 16384 AND n.nspname <> '{SCHEMA}'
 """
 _DEFERRED = """
     SELECT string_agg(DISTINCT format('%s.%I', connamespace::regnamespace, conname), ', ') FROM pg_constraint
@@ -73,31 +106,55 @@ _DEFERRED = """
 """
 
 
-def is_installed(connection: Connection) -> bool:
-    return bool(run(connection, f"SELECT to_regproc('{SCHEMA}.stamp') IS NOT NULL")[0][0])
+class Watched(Struct, frozen=True):
+    """A live database in which every table has its triggers. Good for as long as its `stamp` is."""
+
+    stamp: str = ""
+    layouts: Mapping[str, Layout] = {}
+    parts: Mapping[int, tuple[Layout, Part]] = {}
+    """By the number under which their rows are noted."""
+    unwatched: str = ""
+    """The numbers of the tables that can have no trigger of ours."""
+    deferring: str = ""
+
+    def ending_call(self, catalog_writes: int) -> str:
+        """Runs the checks and triggers that would wait for a call's commit, and selects its writes."""
+        return (
+            f"SET CONSTRAINTS ALL IMMEDIATE; RESET ROLE; {self.deferring}"
+            f"SELECT {SCHEMA}.end_call({catalog_writes}, '{{{self.unwatched}}}')"
+        )
 
 
-def watch_tables(connection: Connection, layouts: Mapping[str, Layout]) -> dict[int, tuple[Layout, Part]]:
-    """Add whatever is missing, and give each table's part by the number under which its rows are noted."""
-    relations = {name: rest for name, *rest in run(connection, _RELATIONS)}
-    parts = {part.sql_name: (layout, part) for layout in layouts.values() for part in layout.parts}
-    statements = [] if is_installed(connection) else [_FUNCTIONS]
-    for table, (_, present) in relations.items():
-        for name, (event, scope) in _TRIGGERS.items() if table in parts else ():
-            # Triggers fire in order of name, and ALWAYS holds even in a session that poses as a replica.
-            if name not in present:
-                statements += [
-                    f'DROP TRIGGER IF EXISTS "{name}" ON {table}',
-                    f'CREATE TRIGGER "{name}" {event} ON {table} FOR EACH {scope} WHEN ({_WATCHING}) '
-                    f"EXECUTE FUNCTION {SCHEMA}.note()",
-                    f'ALTER TABLE {table} ENABLE ALWAYS TRIGGER "{name}"',
-                ]
-    if statements:
-        run(connection, ";\n".join(statements))
-    return {relations[name][0]: found for name, found in parts.items()}
+def watch_tables(connection: Connection) -> Watched:
+    """Add whatever is missing."""
+    if not run(connection, _IS_INSTALLED)[0][0]:
+        run(connection, f"{_IN_TURN} CREATE SCHEMA IF NOT EXISTS {SCHEMA}; {_FUNCTIONS}")
+    watched, missing = _look(connection)
+    for statements in missing:
+        run(connection, _IN_TURN + statements)
+    if missing:
+        watched, missing = _look(connection)
+    if missing:
+        raise ConflictError("The schema is being changed. Try again when that is done.")
+    return watched
 
 
-def settling(connection: Connection) -> str:
-    """Runs the checks and triggers that would wait for a call's commit, and lets the next call defer them."""
-    names = run(connection, _DEFERRED)[0][0]
-    return "SET CONSTRAINTS ALL IMMEDIATE;" + (f"SET CONSTRAINTS {names} DEFERRED;" if names else "")
+def _look(connection: Connection) -> tuple[Watched, list[str]]:
+    """Also gives, for each table that lacks a trigger, the statements that add it."""
+    stamp = last_value(connection, f"BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT {SCHEMA}.stamp()")
+    layouts = read_layouts(connection)
+    by_name = {part.sql_name: (layout, part) for layout in layouts.values() for part in layout.parts}
+    parts, unwatched, missing = {}, [], []
+    for table, number, present in run(connection, _RELATIONS):
+        if table not in by_name:
+            unwatched.append(str(number))
+            continue
+        parts[number] = by_name[table]
+        wanted = adding_triggers("!statebox gate", table, _NOTING)
+        if lacking := [name for name in wanted if name not in present]:
+            missing.append("".join(f'DROP TRIGGER IF EXISTS "{n}" ON {table}; {wanted[n]};' for n in lacking))
+    deferred = run(connection, _DEFERRED)[0][0]
+    learn_types(connection)
+    run(connection, "COMMIT")
+    deferring = f"SET CONSTRAINTS {deferred} DEFERRED;" if deferred else ""
+    return Watched(stamp, layouts, parts, ",".join(unwatched), deferring), missing

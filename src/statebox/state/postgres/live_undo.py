@@ -4,16 +4,28 @@ from statebox.state.change import Change
 from statebox.state.postgres.clone import deleting_by_key, deleting_one, inserting
 from statebox.state.postgres.connection import literal, quoted
 from statebox.state.postgres.layout import Layout
+from statebox.state.postgres.values import INTEGER_TYPES, TEXT_TYPES
 
 # Without the privilege, triggers and cascades fire. That does for plain tables, and is noticed elsewhere.
-QUIETLY = (
-    "DO $$ BEGIN SET LOCAL session_replication_role = replica; "
-    "EXCEPTION WHEN insufficient_privilege THEN NULL; END $$;"
-)
-NOT_UNDONE = (
-    "the state before the change could not be shown to it. If the database's triggers or foreign keys are in "
-    "the way, GRANT SET ON PARAMETER session_replication_role to the gate's user"
-)
+QUIETLY = "SET LOCAL session_replication_role = replica;"
+_INDEXABLE = (*INTEGER_TYPES, *TEXT_TYPES, "uuid", "date", "timestamp", "timestamptz")
+
+
+def if_permitted(statements: str) -> str:
+    return f"DO {literal(f'BEGIN {statements} EXCEPTION WHEN insufficient_privilege THEN NULL; END')};"
+
+
+def not_undone(reason: str, grant: str = "SET ON PARAMETER session_replication_role") -> RuntimeError:
+    return RuntimeError(
+        f"the state before the change could not be shown to it, since {reason}. "
+        f"GRANT {grant} to the gate's user"
+    )
+
+
+def is_all_of(change: Change, done: list[Change]) -> bool:
+    """In a table with no key, an update comes back as a delete and an insert."""
+    sides = [[c.before for c in done if c.before], [c.after for c in done if c.after]]
+    return sides == [[row] if row else [] for row in (change.before, change.after)]
 
 
 def applying(layout: Layout, change: Change) -> str:
@@ -33,4 +45,7 @@ def _removing(layout: Layout, change: Change) -> str:
     text = layout.text_of(change.before)
     if layout.table.key:
         return deleting_by_key(layout, [text])
-    return deleting_one(layout, f"(t.*)::text = ({literal(text)}::{layout.sql_name})::text")
+    # The journal keeps neither the spacing of JSON nor the zeros that end a number, and nor does jsonb.
+    rows = (f"to_jsonb({row}::{layout.sql_name})" for row in (layout.row_of_t, literal(text)))
+    narrowing = {c: value for c, value in change.before.items() if layout.kinds[c].base in _INDEXABLE}
+    return deleting_one(layout, f"{layout.matching(narrowing)} AND {' = '.join(rows)}")

@@ -24,6 +24,7 @@ from statebox.state.postgres.connection import (
     run,
 )
 from statebox.state.postgres.copying import content_digest, copy_source, describe_source
+from statebox.state.postgres.janitor import Janitor
 from statebox.state.postgres.layout import read_layouts
 
 # A process names its sessions and databases alike. A database whose name no session bears is left over.
@@ -57,7 +58,8 @@ class Server:
         self._lock = threading.RLock()
         self._seats: dict[str, int] = {}
         self._source = describe_source(address, self._name)
-        self._admin = self._connect_admin()
+        self._admin = connect_admin(address, self._name)
+        self._janitor = Janitor(address.url(), self._name)
         try:
             self._drop_leftovers()
             self._make_template(now)
@@ -73,7 +75,7 @@ class Server:
         try:
             with self._lock:
                 if self._admin.closed:
-                    self._admin = self._connect_admin()
+                    self._admin = connect_admin(self.address, self._name)
                 if not needed:
                     held = ",".join(map(str, self._seats.values()))
                     if not (seats := run(self._admin, _TAKE_SEAT.format(held=held))):
@@ -104,13 +106,11 @@ class Server:
                 run(self._admin, f"SELECT pg_advisory_unlock(hashtext('statebox'), {seat})")
 
     def close(self) -> None:
-        with self._lock, suppress(psycopg.Error, InputError):
+        with self._lock, closing(self._janitor), suppress(psycopg.Error, InputError):
             if self._admin.closed:
-                self._admin = self._connect_admin()
+                self._admin = connect_admin(self.address, self._name)
             with closing(self._admin):
-                ours = f"SELECT datname FROM pg_database WHERE starts_with(datname, '{self._name}')"
-                for (name,) in run(self._admin, ours):
-                    self.drop(name)
+                drop_all(self._admin, self._name)
                 # A run that ends kills those of its workers that are still loading.
                 self._drop_leftovers()
 
@@ -140,10 +140,11 @@ class Server:
         settings = {"synchronous_commit": "off", "default_transaction_read_only": "off", "jit": "off"}
         settings |= self._source.settings
         # Named ahead of pg_catalog, the stopped now() serves tool servers too.
-        path = [schema.strip() for schema in settings["search_path"].split(",") if "pg_catalog" not in schema]
-        settings["search_path"] = ", ".join(filter(None, [*path, "statebox_clock", "pg_catalog"]))
+        if not self._source.shadows_builtin_types:
+            path = [name.strip() for name in settings["search_path"].split(",") if "pg_catalog" not in name]
+            settings["search_path"] = ", ".join(filter(None, [*path, "statebox_clock", "pg_catalog"]))
         for setting, value in settings.items():
-            value = value if setting == "search_path" else literal(value)
+            value = value or "''" if setting == "search_path" else literal(value)
             with suppress(psycopg.errors.InsufficientPrivilege):
                 run(self._admin, f"ALTER DATABASE {name} SET {quoted(setting)} = {value}")
 
@@ -156,21 +157,29 @@ class Server:
             )
         return connection
 
-    def _connect_admin(self) -> Connection:
-        try:
-            connection = connect(self.address.of("postgres"), self._name)
-        except ServerFullError:
-            raise
-        except InputError:
-            connection = connect(self.address, self._name)
-        run(connection, _UNHURRIED)
-        if self._source.version >= 14:
-            run(connection, "SET idle_session_timeout = 0")
-        return connection
-
     def _explained(self, error: psycopg.Error) -> InputError:
         if isinstance(error, psycopg.errors.InsufficientPrivilege):
             remedy = "Connect as the owner of its tables, or put pg_dump and psql on the PATH."
         else:
             remedy = "See the server's log, and check that it has disk space to spare."
         return InputError(f"{self.address} cannot be cloned: {self.address.hide(reason_of(error))}. {remedy}")
+
+
+def connect_admin(address: Address, application: str) -> Connection:
+    try:
+        connection = connect(address.of("postgres"), application)
+    except ServerFullError:
+        raise
+    except InputError:
+        connection = connect(address, application)
+    run(connection, _UNHURRIED)
+    if connection.info.server_version >= 140000:
+        run(connection, "SET idle_session_timeout = 0")
+    return connection
+
+
+def drop_all(admin: Connection, name: str) -> None:
+    """The databases of the Server of this name."""
+    for (database,) in run(admin, f"SELECT datname FROM pg_database WHERE starts_with(datname, '{name}_')"):
+        with suppress(psycopg.Error):
+            run(admin, f"DROP DATABASE IF EXISTS {database} WITH (FORCE)")

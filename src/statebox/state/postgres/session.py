@@ -6,21 +6,20 @@ from collections.abc import Callable
 from decimal import Decimal
 from enum import Enum
 from itertools import count
-from typing import Any
+from typing import Any, TypeGuard
 
 import psycopg
 from psycopg.pq import ExecStatus, TransactionStatus
 
 from statebox.errors import ToolError
+from statebox.state.backend import FORBIDDEN, MAX_ROWS_READ, TOO_MANY_READS
 from statebox.state.change import Row
-from statebox.state.postgres.connection import Connection, literal, results_of, rows_of, run
+from statebox.state.postgres.connection import Connection, literal, reason_of, results_of, rows_of, run
 from statebox.state.postgres.statements import Statement, split
 from statebox.state.postgres.values import array_text, json_text, scalar_text
-from statebox.state.sqlite.store import MAX_ROWS_READ
 
 SAVEPOINT = "SAVEPOINT statebox"
 """Send this before the first query. With it, a statement that fails undoes only itself, as in SQLite."""
-FORBIDDEN = "a call is one transaction on a fixed schema: it may only read, write rows and use savepoints"
 REFUSALS = (psycopg.IntegrityError, psycopg.DataError, psycopg.errors.RaiseException)
 """The errors by which a database refuses a value or a change, as a tool would with ToolError."""
 
@@ -32,6 +31,9 @@ _ROW_WORK = re.compile(
 _SAVEPOINT_WORK = re.compile(
     r"\s*(SAVEPOINT|RELEASE|ROLLBACK\s+(WORK\s+|TRANSACTION\s+)?TO)\b", re.IGNORECASE
 )
+_OTHER_PLACEHOLDER = re.compile(r"%(\(\w+\))?s\b|\$\d")
+# A lost connection, a conflict, a full disk or memory, a lock or statement that timed out, and damaged files.
+_FAULTS = ("08", "40001", "40P01", "53", "55P03", "57", "58", "XX001", "XX002")
 _marks = count()
 _JSON_TYPES = {psycopg.postgres.types[name].oid for name in ("json", "jsonb")}
 
@@ -52,6 +54,8 @@ class Session:
         self._connection: Connection | None = connection
         self._rewrite = rewrite
         self._begins = begins
+        self.fault: psycopg.Error | None = None
+        """The server's own failure, if a query met one. It is not for a tool or rule to catch."""
         self.sent: list[str] | None = None
         """Set this to a list, and it gains each statement with its values."""
         self.opening = ""
@@ -61,8 +65,17 @@ class Session:
         if self._connection is None:
             raise RuntimeError("this `db` belongs to a call that has ended")
         rows: list[Row] = []
-        for statement in split(self._rewrite(sql)):
-            rows += self._execute(self._connection, statement, params)
+        try:
+            for statement in split(self._rewrite(sql)):
+                rows += self._execute(self._connection, statement, params)
+        except psycopg.Error as error:
+            if is_fault(error):
+                self.fault = self.fault or error
+            elif params and _OTHER_PLACEHOLDER.search(sql) and not any(one.names for one in split(sql)):
+                raise TypeError(f"db.query takes parameters by name: write :{next(iter(params))}") from None
+            # The server's own text quotes the statements that we sent around the tool's.
+            error.args = (". ".join(filter(None, (reason_of(error), error.diag.message_hint))),)
+            raise
         return rows
 
     def withdraw(self) -> None:
@@ -96,7 +109,7 @@ class Session:
         if result.status != ExecStatus.TUPLES_OK:
             return []
         if result.ntuples > MAX_ROWS_READ:
-            raise ToolError(f"a query may return at most {MAX_ROWS_READ:,} rows")
+            raise ToolError(TOO_MANY_READS)
         return rows_of(connection, result)
 
 
@@ -105,6 +118,13 @@ def _recover(connection: Connection, rollback: str) -> None:
         run(connection, rollback)
     except psycopg.errors.InvalidSavepointSpecification:
         raise OpeningSkippedError("a query could not be parsed") from None
+
+
+def is_fault(error: BaseException | None) -> TypeGuard[psycopg.Error]:
+    """Whether it tells of the server or of other sessions, and nothing of the call that met it."""
+    if isinstance(error, psycopg.Error) and error.sqlstate:
+        return error.sqlstate.startswith(_FAULTS)
+    return isinstance(error, psycopg.OperationalError | OpeningSkippedError)
 
 
 def is_idle(connection: Connection) -> bool:

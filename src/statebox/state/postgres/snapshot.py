@@ -18,7 +18,7 @@ from statebox.state.database import Database
 from statebox.state.postgres.address import parse_address
 from statebox.state.postgres.clone import Clone, State
 from statebox.state.postgres.connection import literal, quoted, reason_of, run
-from statebox.state.postgres.given import matching, write_rows
+from statebox.state.postgres.given import write_rows
 from statebox.state.postgres.journal import hidden_id
 from statebox.state.postgres.outlet import PostgresOutlet
 from statebox.state.postgres.pool import Pool
@@ -68,9 +68,10 @@ class PostgresSnapshot:
     def find(self, table: str, where: Row, limit: int) -> list[tuple[Key, Row]]:
         layout = self._pool.layouts[table]
         order = ", ".join(f"t.{quoted(column)}" for column in layout.table.key) or "1"
-        sql = f"SELECT (t.*)::text FROM {layout.own_rows} t WHERE {matching(layout, where)} ORDER BY {order}"
+        sql = f"SELECT {layout.row_of_t}::text FROM {layout.own_rows} t WHERE {layout.matching(where)}"
+        sql += f" ORDER BY {order} LIMIT {'ALL' if limit < 0 else limit}"
         with self._visit() as clone:
-            texts = run(clone.connection, f"{USE_OUTPUT_SETTINGS}{sql} LIMIT {'ALL' if limit < 0 else limit}")
+            texts = run(clone.connection, USE_OUTPUT_SETTINGS + sql)
         found = []
         copies: Counter[str] = Counter()
         for (text,) in texts:

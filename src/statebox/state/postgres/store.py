@@ -6,7 +6,7 @@ from typing import TypeVar
 import psycopg
 
 from statebox.errors import ToolError
-from statebox.state.backend import StateLostError
+from statebox.state.backend import FORBIDDEN, MAX_ROWS_WRITTEN, TOO_MANY_WRITES, StateLostError
 from statebox.state.change import Change
 from statebox.state.database import Database
 from statebox.state.postgres.audit import SCHEMA_CHANGED, TOO_MANY_ROWS
@@ -15,8 +15,7 @@ from statebox.state.postgres.clone import Clone, State
 from statebox.state.postgres.connection import reason_of
 from statebox.state.postgres.journal import KeyWatch, Recorder
 from statebox.state.postgres.pool import Pool
-from statebox.state.postgres.session import FORBIDDEN, REFUSALS, Session
-from statebox.state.sqlite.store import MAX_ROWS_WRITTEN
+from statebox.state.postgres.session import REFUSALS, Session, is_fault
 
 T = TypeVar("T")
 
@@ -38,12 +37,14 @@ class PostgresStore:
             if self._stopped:
                 raise RuntimeError("the call was stopped")
             result = work(session)
+            if session.fault:
+                raise session.fault
             writes = clone.commit(MAX_ROWS_WRITTEN)
         except BaseException as error:
             session.withdraw()
             self._running = None
             give_back_unchanged(self._pool, clone)
-            raise _told(error) from None
+            raise _told(session.fault or error) from None
         session.withdraw()
         earlier, self._state.sequences = self._state.sequences, clone.state.sequences
         self._state.absorb(writes)
@@ -81,10 +82,12 @@ def give_back_unchanged(pool: Pool, clone: Clone) -> None:
 
 
 def _told(error: BaseException) -> BaseException:
+    if is_fault(error):
+        return StateLostError(f"The trial's database failed: {reason_of(error)}.")
     if isinstance(error, REFUSALS):
         return ToolError(reason_of(error))
     if isinstance(error, psycopg.Error) and error.sqlstate == SCHEMA_CHANGED:
         return PermissionError(FORBIDDEN)
     if isinstance(error, psycopg.Error) and error.sqlstate == TOO_MANY_ROWS:
-        return ToolError(f"a call may write at most {MAX_ROWS_WRITTEN:,} rows")
+        return ToolError(TOO_MANY_WRITES)
     return error

@@ -29,11 +29,11 @@ def walk(
     for index, change in enumerate(journal):
         run(connection, f"SAVEPOINT step; SET LOCAL transaction_read_only = on; {SAVEPOINT}")
         view = Session(connection, frozen)
+        layout = audit.layouts[change.table]
         try:
-            yield change, view
+            yield layout.for_rules(change), view
         finally:
             view.withdraw()
-        layout = audit.layouts[change.table]
         try:
             _apply(connection, layout, change, places, "")
         except _CLASHES:
@@ -59,6 +59,6 @@ def _removing(layout: Layout, change: Change, places: dict[tuple[str, Key], str]
         return ""
     if layout.table.key:
         return deleting_by_key(layout, [layout.text_of(change.before)])
-    digest = f"left(encode(sha256(convert_to((t.*)::text, 'UTF8')), 'hex'), {DIGEST_LENGTH})"
+    digest = f"left(encode(sha256(convert_to({layout.row_of_t}::text, 'UTF8')), 'hex'), {DIGEST_LENGTH})"
     starting_row = f"{digest} = {literal(str(change.key[0])[:DIGEST_LENGTH])}"
     return deleting_one(layout, places.get((change.table, change.key), starting_row))

@@ -22,28 +22,59 @@ class Recorder:
         self._layouts = layouts
         self.touched: dict[Place, Any] = {}
         """The values that each place held when it was first written, where the hook can tell."""
+        self._deleted: set[Place] = set()
+        self._vacated: set[Place] = set()
+        """Those that an earlier query deleted."""
+        self._reused: set[Place] = set()
 
     def note(self, update: apsw.PreUpdate) -> None:
         name = update.table_name
         layout = self._layouts.get(name)
         if layout is None:
-            return
-        # SQLite gives the hook no values at all from a table with a virtual column.
-        readable = not layout.has_virtual_columns
-        if update.opcode != apsw.SQLITE_INSERT:
+            layout = self._layouts.get(name.rpartition("_")[0])
+            if layout is None or layout.shadow != name:
+                return
+            name = layout.table.name
+        opcode, readable = update.opcode, not layout.is_opaque
+        if opcode != apsw.SQLITE_INSERT:
             old = update.old if readable else None
-            self.touched.setdefault((name, update.rowid if layout.rowid else _key(layout, old)), old)
-        if update.opcode != apsw.SQLITE_DELETE:
-            place = update.rowid_new if layout.rowid else _key(layout, update.new if readable else None)
-            self.touched.setdefault((name, place), None)
+            place = (name, update.rowid if layout.rowid else _key(layout, old))
+            self.touched.setdefault(place, old)
+            if opcode == apsw.SQLITE_DELETE and layout.is_numbered:
+                self._deleted.add(place)
+                self._vacated.discard(place)
+        if opcode != apsw.SQLITE_DELETE:
+            place = (
+                name,
+                update.rowid_new if layout.rowid else _key(layout, update.new if readable else None),
+            )
+            self.touched.setdefault(place, None)
+            self._deleted.discard(place)
+            if opcode == apsw.SQLITE_INSERT and place in self._vacated:
+                self._reused.add(place)
+
+    def note_query(self, sql: str) -> None:
+        """SQLite hands a deleted row's number to the next new row, which is another row all the same."""
+        if self._deleted:
+            self._vacated |= self._deleted
+            self._deleted.clear()
+        if self._vacated and "rollback" in sql.lower():
+            self._vacated.clear()
+            self._reused.clear()
+
+    def clear(self) -> None:
+        for notes in (self.touched, self._deleted, self._vacated, self._reused):
+            notes.clear()
 
     def changes(
         self, connection: apsw.Connection, open_earlier: Callable[[], apsw.Connection], call: int
     ) -> list[Change]:
         """Call this before the commit. Rows come in the order in which they were first written."""
+        if not self.touched:
+            return []
         before: Rows = {}
         after: Rows = {}
-        order: dict[tuple[str, Key], None] = {}
+        is_reused: dict[tuple[str, Key], bool] = {}
         earlier = self._read_earlier(open_earlier)
         for place, old in self.touched.items():
             name = place[0]
@@ -55,17 +86,20 @@ class Recorder:
             for side, rows in ((before, was), (after, self._read(connection, place))):
                 for key, row in rows:
                     side[name, key] = row
-                    order[name, key] = None
-        return [
-            Change(*row, before.get(row), after.get(row), call)
-            for row in order
-            if before.get(row) != after.get(row)
-        ]
+                    is_reused[name, key] = place in self._reused
+        changes = []
+        for named, reused in is_reused.items():
+            first, last = before.get(named), after.get(named)
+            if reused and first and last:
+                changes += [Change(*named, first, None, call), Change(*named, None, last, call)]
+            elif first != last:
+                changes.append(Change(*named, first, last, call))
+        return changes
 
     def _read_earlier(
         self, open_earlier: Callable[[], apsw.Connection]
     ) -> dict[Place, list[tuple[Key, Row]]]:
-        places = [place for place in self.touched if self._layouts[place[0]].has_virtual_columns]
+        places = [place for place in self.touched if self._layouts[place[0]].is_opaque]
         if not places:
             return {}
         with closing(open_earlier()) as earlier:

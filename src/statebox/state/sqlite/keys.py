@@ -17,7 +17,7 @@ _INSERT = re.compile(
 
 class KeyWatch:
     def __init__(
-        self, connection: apsw.Connection, layouts: Sequence[Layout], command: Callable[[str], None]
+        self, connection: apsw.Connection, layouts: Sequence[Layout], command: Callable[[str], Any]
     ) -> None:
         self.supplied: set[str] = set()
         self.sql = ""

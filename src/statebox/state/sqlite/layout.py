@@ -1,6 +1,7 @@
 """The tables of a SQLite database, and how to address their rows."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import apsw
@@ -9,15 +10,17 @@ from msgspec import Struct
 from statebox.state.change import Key, Row
 from statebox.state.schema import Table
 
-_VIRTUAL, _STORED = 2, 3  # Values of `hidden` in PRAGMA table_xinfo.
+GATE_PREFIX = "statebox_gate_"
+_HIDDEN, _VIRTUAL, _STORED = 1, 2, 3  # Values of `hidden` in PRAGMA table_xinfo.
 
 
 def quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def matching(columns: Iterable[str]) -> str:
-    return " AND ".join(f"{quoted(column)} IS ?" for column in columns) or "1"
+def matching(where: Row) -> str:
+    # A virtual table answers IS with a scan.
+    return " AND ".join(f"{quoted(c)} {'IS' if v is None else '='} ?" for c, v in where.items()) or "1"
 
 
 class Layout(Struct, frozen=True):
@@ -26,9 +29,17 @@ class Layout(Struct, frozen=True):
     """A name by which SQL reaches the rowid. None in a table WITHOUT ROWID."""
     key_is_rowid: bool
     computed: frozenset[str]
-    has_virtual_columns: bool
+    shadow: str | None
+    """For a virtual table, the real one in which it has a row under each of its rowids."""
+    is_opaque: bool
+    """Whether the pre-update hook gives no values, as for a virtual table or one with a virtual column."""
     select: str
     """Selects the rowid (or NULL) and then every column."""
+
+    @property
+    def is_numbered(self) -> bool:
+        """Whether SQLite picks the key of a new row."""
+        return bool(self.table.generated) if self.key_is_rowid else not (self.table.key or self.shadow)
 
     def keyed(self, rowid: Any, values: Sequence[Any]) -> tuple[Key, Row]:
         row = dict(zip(self.table.columns, values, strict=True))
@@ -49,19 +60,30 @@ class Layout(Struct, frozen=True):
 
 
 def read_layouts(connection: apsw.Connection) -> dict[str, Layout]:
-    """Ordinary tables only: not views, virtual tables, their shadow tables or SQLite's own."""
-    listing = """
-        SELECT l.name, l.wr
-        FROM pragma_table_list l JOIN sqlite_schema s ON s.name = l.name AND s.type = 'table'
-        WHERE l.schema = 'main' AND l.type = 'table' AND l.name NOT GLOB 'sqlite_*' ORDER BY s.rowid
+    """The tables that hold rows of their own: not views, SQLite's, the gate's or mere full-text indexes."""
+    listing = f"""
+        WITH l AS MATERIALIZED (SELECT * FROM pragma_table_list WHERE schema = 'main')
+        SELECT l.name, l.wr, CASE l.type WHEN 'virtual' THEN (
+            SELECT o.name FROM l o
+            WHERE o.type = 'shadow' AND o.name IN (l.name || '_content', l.name || '_rowid')) END AS shadow
+        FROM l JOIN sqlite_schema s ON s.name = l.name AND s.type = 'table'
+        WHERE (l.type = 'table' OR shadow IS NOT NULL)
+            AND l.name NOT GLOB 'sqlite_*' AND l.name NOT GLOB '{GATE_PREFIX}*' ORDER BY s.rowid
     """
-    tables = connection.execute(listing).fetchall()
-    names = {str(name).lower(): str(name) for name, _ in tables}
-    return {str(name): _layout(connection, str(name), bool(wr), names) for name, wr in tables}
+    tables: list[Any] = connection.execute(listing).fetchall()
+    names = {name.lower(): name for name, *_ in tables}
+    layouts = {}
+    for name, without_rowid, shadow in tables:
+        # A virtual table that cannot be opened, for want of its tokenizer, cannot be written either.
+        with suppress(*([apsw.SQLError] if shadow else [])):
+            layouts[name] = _layout(connection, name, without_rowid, shadow, names)
+    return layouts
 
 
-def _layout(connection: apsw.Connection, name: str, without_rowid: bool, names: dict[str, str]) -> Layout:
-    sql = "SELECT name, type, dflt_value, pk, hidden FROM pragma_table_xinfo(?)"
+def _layout(
+    connection: apsw.Connection, name: str, without_rowid: bool, shadow: str | None, names: dict[str, str]
+) -> Layout:
+    sql = f"SELECT name, type, dflt_value, pk, hidden FROM pragma_table_xinfo(?) WHERE hidden <> {_HIDDEN}"
     info: list[Any] = connection.execute(sql, (name,)).fetchall()
     columns = {column: declared for column, declared, *_ in info}
     key = tuple(row[0] for row in sorted(info, key=lambda row: row[3]) if row[3])
@@ -86,7 +108,8 @@ def _layout(connection: apsw.Connection, name: str, without_rowid: bool, names: 
         rowid=rowid,
         key_is_rowid=key_is_rowid,
         computed=frozenset(row[0] for row in info if row[4] in (_VIRTUAL, _STORED)),
-        has_virtual_columns=any(row[4] == _VIRTUAL for row in info),
+        shadow=shadow,
+        is_opaque=shadow is not None or any(row[4] == _VIRTUAL for row in info),
         select=f"SELECT {selected} FROM {quoted(name)}",
     )
 

@@ -2,9 +2,8 @@
 
 import hashlib
 import os
-import secrets
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -18,14 +17,13 @@ from statebox.state.database import Database
 from statebox.state.live import OWN_TABLES, WAIT_SECONDS, Purpose, Rewound
 from statebox.state.schema import Schema
 from statebox.state.sqlite.journal import Place, Recorder
-from statebox.state.sqlite.layout import Layout, read_layouts
+from statebox.state.sqlite.layout import GATE_PREFIX, Layout, read_layouts
 from statebox.state.sqlite.snapshot import apply_change
-from statebox.state.sqlite.store import GuardedConnection, Handle
+from statebox.state.sqlite.store import SEAL, GuardedConnection, Handle
 
 T = TypeVar("T")
-_PREFIX = "statebox_gate_"
 _DEFINITIONS = f"""
-    SELECT sql FROM sqlite_schema WHERE type <> 'index' AND tbl_name NOT GLOB '{_PREFIX}*'
+    SELECT sql FROM sqlite_schema WHERE type <> 'index' AND tbl_name NOT GLOB '{GATE_PREFIX}*'
     AND name NOT GLOB 'sqlite_*' ORDER BY name
 """
 _FAULTS = (
@@ -45,7 +43,7 @@ class _Recorder(Recorder):
         self, connection: apsw.Connection, open_earlier: Callable[[], apsw.Connection], call: int
     ) -> list[Change]:
         changes = super().changes(connection, open_earlier, call)
-        if places := [place for place in self.touched if self._layouts[place[0]].has_virtual_columns]:
+        if places := [place for place in self.touched if self._layouts[place[0]].is_opaque]:
             self.latest = self.latest | {place: self._read(connection, place) for place in places}
         return changes
 
@@ -56,7 +54,7 @@ class _Recorder(Recorder):
 
 
 class LiveSqlite(GuardedConnection):
-    prefix = _PREFIX
+    prefix = GATE_PREFIX
     _recorder: _Recorder
 
     def __init__(self, path: Path) -> None:
@@ -72,8 +70,6 @@ class LiveSqlite(GuardedConnection):
         self._log_file: int | None = None
         self._deadline = 0.0
         self._fault: apsw.Error | None = None
-        # Our statements are cached as authorized, so no tool may be able to spell one.
-        self._seal = f"/* {secrets.token_hex(8)} */ "
         try:
             self._open()
         except apsw.Error as error:
@@ -87,47 +83,49 @@ class LiveSqlite(GuardedConnection):
             if self._log_file not in (None, self._find_log_file()):
                 super().close()
                 self._open()
-            self._run("BEGIN" if purpose == "read" else "BEGIN IMMEDIATE")
+            self.command("BEGIN" if purpose == "read" else "BEGIN IMMEDIATE")
             if purpose != "read":
                 self._look_at_schema()
             yield
             if self.connection.in_transaction:  # A failed call may have rolled it back.
-                self._run("COMMIT")
+                self.command("COMMIT")
         except apsw.Error as error:
             raise self._lost(error) from None
         finally:
             with suppress(apsw.ConnectionClosedError):
                 if self.connection.in_transaction:
-                    self._run("ROLLBACK")
+                    self.command("ROLLBACK")
             self._log_file = self._log_file or self._find_log_file()
 
     def has_table(self, name: str) -> bool:
-        return bool(self._run("SELECT 1 FROM sqlite_schema WHERE name = :name", {"name": _PREFIX + name}))
+        return bool(
+            self.command("SELECT 1 FROM sqlite_schema WHERE name = :name", {"name": GATE_PREFIX + name})
+        )
 
     def read(self, sql: str, lock: bool = False, **params: Any) -> list[Row]:
         self._require_transaction()
         self._trusted = True
         try:
-            return super().query(self._seal + sql, params)
+            return super().query(SEAL + sql, params)
         finally:
             self._trusted = False
 
     def write(self, sql: str, **params: Any) -> None:
         self._require_transaction()
-        self._run(sql, params)
+        self.command(sql, params)
 
     @contextmanager
     def attempt(self, keep: bool = False) -> Iterator[None]:
         latest = self._recorder.latest
         if self.connection.in_transaction:
-            self._run("SAVEPOINT statebox_attempt")
+            self.command("SAVEPOINT statebox_attempt")
         is_kept = False
         try:
             yield
             is_kept = keep
         finally:
             if is_kept:
-                self._run("RELEASE statebox_attempt")
+                self.command("RELEASE statebox_attempt")
             else:
                 self._recorder.latest = latest
                 self._undo_to("statebox_attempt")
@@ -135,14 +133,14 @@ class LiveSqlite(GuardedConnection):
     def transact(self, work: Callable[[Database], T], call: int) -> tuple[T, list[Change]]:
         self._require_transaction()
         handle = Handle(self)
-        self._run("SAVEPOINT statebox_call")
+        self.command("SAVEPOINT statebox_call")
         try:
             result = work(handle)
             self._require_transaction()
             if self.connection.status(apsw.SQLITE_DBSTATUS_DEFERRED_FKS)[0]:
                 raise ToolError("FOREIGN KEY constraint failed")
             changes = self._recorder.changes(self.connection, self._connect, call)
-            self._run("RELEASE statebox_call")
+            self.command("RELEASE statebox_call")
             return result, changes
         except BaseException as error:
             self._undo_to("statebox_call")
@@ -151,34 +149,37 @@ class LiveSqlite(GuardedConnection):
             raise
         finally:
             handle.withdraw()
-            self._recorder.touched.clear()
+            self._recorder.clear()
             self._require_no_fault()
 
     def query(self, sql: str, params: dict[str, Any]) -> list[Row]:
-        if _PREFIX in sql.lower():
+        if GATE_PREFIX in sql.lower():
             raise PermissionError(OWN_TABLES)
         try:
             return super().query(sql, params)
         except _FAULTS as error:
             self._fault = error
             raise
+        except apsw.InterruptError:
+            self._fault = apsw.InterruptError(f"the calls ran for over {2 * WAIT_SECONDS} seconds")
+            raise
 
     @contextmanager
-    def rewinding(self) -> Iterator[Rewound]:
+    def rewinding(self, ignored: Collection[str]) -> Iterator[Rewound]:
         view = Handle(self)
         is_rewinding = False
 
         def undo(changes: Sequence[Change]) -> Database:
             nonlocal is_rewinding
             if is_rewinding:
-                self._run("PRAGMA query_only = OFF")
+                self.command("PRAGMA query_only = OFF")
             else:
                 is_rewinding = True
-                self._run("SAVEPOINT statebox_walk")
+                self.command("SAVEPOINT statebox_walk")
                 self._let_database_react(False)
             for change in changes:
                 apply_change(self.connection, self._layouts[change.table], change)
-            self._run("PRAGMA query_only = ON")
+            self.command("PRAGMA query_only = ON")
             return view
 
         try:
@@ -186,11 +187,14 @@ class LiveSqlite(GuardedConnection):
         finally:
             view.withdraw()
             if is_rewinding:
-                self._run("PRAGMA query_only = OFF")
+                self.command("PRAGMA query_only = OFF")
                 self._undo_to("statebox_walk")
                 self._let_database_react(True)
-                self._recorder.touched.clear()
+                self._recorder.clear()
             self._require_no_fault()
+
+    def session_marks(self) -> set[str]:
+        return set()
 
     def close(self) -> None:
         with suppress(apsw.Error):
@@ -201,7 +205,7 @@ class LiveSqlite(GuardedConnection):
     def _open(self) -> None:
         super().__init__(self._connect(), _Recorder(self._layouts))
         # A spill would lock readers out until the end of the transaction, even one that is undone.
-        self._run("PRAGMA cache_spill = OFF")
+        self.command("PRAGMA cache_spill = OFF")
         self._version = None
         self._look_at_schema()
         self._log_file = self._find_log_file()
@@ -228,25 +232,18 @@ class LiveSqlite(GuardedConnection):
         connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)  # Nor may we delete its log.
         return connection
 
-    def _run(self, sql: str, params: dict[str, Any] | None = None) -> list[Any]:
-        self._trusted = True
-        try:
-            return self.connection.execute(self._seal + sql, params).fetchall()
-        finally:
-            self._trusted = False
-
     def _undo_to(self, savepoint: str) -> None:
         if self.connection.in_transaction:
-            self._run(f"ROLLBACK TO {savepoint}; RELEASE {savepoint}")
+            self.command(f"ROLLBACK TO {savepoint}; RELEASE {savepoint}")
 
     def _look_at_schema(self) -> None:
-        if (version := self._run("PRAGMA schema_version")[0][0]) == self._version:
+        if (version := self.command("PRAGMA schema_version")[0][0]) == self._version:
             return
         # Our own connection's authorizer would refuse some of this.
         with closing(self._connect()) as other, other:
             layouts, definitions = read_layouts(other), other.execute(_DEFINITIONS).fetchall()
         self._layouts.clear()
-        self._layouts.update({name: one for name, one in layouts.items() if not name.startswith(_PREFIX)})
+        self._layouts.update(layouts)
         self.schema = {name: layout.table for name, layout in self._layouts.items()}
         self.shape = hashlib.sha256(repr(definitions).encode()).hexdigest()[:16]
         self._version = version

@@ -63,7 +63,8 @@ class FileOutlet:
                 keys = "".join(f", k{n}" for n in range(width))
                 file.execute(f"CREATE TABLE statebox_log (part, offered, row{keys})")
                 for number, layout in enumerate(self._layouts):
-                    file.execute(_triggers(file, number, layout), can_cache=False)
+                    if not layout.shadow:
+                        file.execute(_triggers(file, number, layout), can_cache=False)
             file.execute("PRAGMA writable_schema = RESET")
             self._shape = file.execute(_SHAPE).fetchall()
             self._version = file.pragma("data_version")
@@ -97,7 +98,7 @@ class FileOutlet:
         return changes
 
     def last_changes(self, call: int) -> list[Change]:
-        """Triggers miss a little: a blob written in place, or a row that REPLACE deletes by an expression."""
+        """Triggers miss virtual tables, a blob written in place, or what REPLACE deletes by expression."""
         changes = self.changes(call, "")
         with _guarded():
             if self._file.pragma("data_version") == self._version:

@@ -6,7 +6,7 @@ import shutil
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import datetime
 from pathlib import Path
 
@@ -22,6 +22,16 @@ MAX_STATEMENT_SECONDS = 300
 _MAGIC = b"SQLite format 3\0"
 _HEADER_BYTES = 100
 _WRITE_VERSION, _WAL = 18, 2
+_COPY_ATTEMPTS = 5
+_POSTGRES_ONLY = re.compile(
+    r"PostgreSQL database dump|CREATE (EXTENSION|SCHEMA|SEQUENCE|TYPE|FUNCTION)\b"
+    r"|AS IDENTITY|'::\w|DEFAULT now\(",
+    re.IGNORECASE,
+)
+_NEEDS_A_SERVER = (
+    "is for Postgres, and a file can only be SQLite's. Load it into a database with psql or pg_restore, "
+    "and give that one's URL: postgresql://USER@HOST/DATABASE."
+)
 _QUOTED = r"""'[^']*'|"[^"]*"|`[^`]*`|\[[^\]]*\]"""
 _COMMENT = r"--[^\n]*|/\*.*?\*/"
 _GAP = re.compile(rf"(?:\s|{_COMMENT})*", re.DOTALL)
@@ -55,17 +65,29 @@ def read_image(path: Path) -> bytes:
     """The bytes of a SQLite file with all that was committed to it, as a file that needs no other."""
     with path.open("rb") as file:
         header = file.read(_HEADER_BYTES)
+    if header.startswith(b"PGDMP"):
+        raise InputError(f"{path} {_NEEDS_A_SERVER}")
     if len(header) < _HEADER_BYTES or not header.startswith(_MAGIC):
         raise InputError(f"{path} is not a SQLite file. The name of a SQL script must end in .sql.")
-    path = path.resolve()
+    # A copy is whole only if nobody wrote the file meanwhile. Its log may grow, as that has checksums.
+    for _ in range(_COPY_ATTEMPTS):
+        written = path.stat().st_mtime_ns
+        image = _copied(path.resolve(), header[_WRITE_VERSION] == _WAL)
+        if path.stat().st_mtime_ns == written:
+            return image
+    raise InputError(f"{path} keeps being written. Use a copy, made with: VACUUM INTO 'copy.db'")
+
+
+def _copied(path: Path, is_in_wal_mode: bool) -> bytes:
     logs = [suffix for suffix in ("-wal", "-journal") if Path(f"{path}{suffix}").exists()]
-    if not logs and header[_WRITE_VERSION] != _WAL:
+    if not (logs or is_in_wal_mode):
         return path.read_bytes()
     # Even a read-only connection writes beside a file in WAL mode, so SQLite gets only a copy.
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, "seed")
         for suffix in ("", *logs):
-            shutil.copyfile(f"{path}{suffix}", f"{copy}{suffix}")
+            with suppress(FileNotFoundError):  # A log goes when its writer is done.
+                shutil.copyfile(f"{path}{suffix}", f"{copy}{suffix}")
         with closing(apsw.Connection(str(copy))) as connection:
             connection.execute("SELECT count(*) FROM sqlite_schema; PRAGMA journal_mode = DELETE").fetchall()
         return copy.read_bytes()
@@ -82,6 +104,8 @@ def _run_script(path: Path, script: str, now: datetime) -> bytes:
                 for _ in connection.execute(statement, can_cache=False):
                     pass
             except (apsw.Error, ValueError) as error:
+                if isinstance(error, apsw.SQLError) and _POSTGRES_ONLY.search(script):
+                    raise InputError(f"{path} {_NEEDS_A_SERVER} SQLite says: {error}.") from None
                 within = statement.encode()[: max(0, getattr(error, "error_offset", 0))]
                 line = script.count("\n", 0, start) + within.count(b"\n") + 1
                 raise InputError(f"{path}:{line}: {_explain(error)}") from None

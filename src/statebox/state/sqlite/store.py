@@ -1,6 +1,7 @@
 """One trial's SQLite database, and the guarded handle through which tools and rules reach it."""
 
 import json
+import secrets
 from collections.abc import Callable, Collection, Mapping
 from datetime import date, datetime, time
 from decimal import Decimal
@@ -11,6 +12,13 @@ from uuid import UUID
 import apsw
 
 from statebox.errors import ToolError
+from statebox.state.backend import (
+    FORBIDDEN,
+    MAX_ROWS_READ,
+    MAX_ROWS_WRITTEN,
+    TOO_MANY_READS,
+    TOO_MANY_WRITES,
+)
 from statebox.state.change import Change, Row
 from statebox.state.database import Database
 from statebox.state.sqlite.journal import Recorder
@@ -20,25 +28,24 @@ from statebox.state.sqlite.pages import Pages, connect
 
 T = TypeVar("T")
 
-MAX_ROWS_READ = 1_000_000
-MAX_ROWS_WRITTEN = 100_000
 _ALLOWED = {
     apsw.SQLITE_SELECT,
     apsw.SQLITE_READ,
-    apsw.SQLITE_INSERT,
-    apsw.SQLITE_UPDATE,
-    apsw.SQLITE_DELETE,
     apsw.SQLITE_FUNCTION,
     apsw.SQLITE_RECURSIVE,
     apsw.SQLITE_SAVEPOINT,
 }
+_WRITES = {apsw.SQLITE_INSERT, apsw.SQLITE_UPDATE, apsw.SQLITE_DELETE}
+# The pre-update hook is silent on these.
+_UNJOURNALLED = ("sqlite_sequence", "sqlite_stat1", "sqlite_stat4")
 _INSPECTING_PRAGMAS = {
     *("table_info", "table_xinfo", "table_list", "index_list", "index_info", "index_xinfo"),
     *("foreign_key_list", "foreign_key_check", "database_list"),
 }
 # Harmless when given no value. Full-text and R*Tree tables read some of these themselves.
 _SETTING_PRAGMAS = {"data_version", "page_size", "foreign_keys", "user_version", "schema_version", "encoding"}
-_FORBIDDEN = "a call is one transaction on a fixed schema: it may only read, write rows and use savepoints"
+# Our statements are cached as authorized, so no tool may be able to spell one.
+SEAL = f"/* {secrets.token_hex(8)} */ "
 
 
 class Handle:
@@ -74,6 +81,7 @@ class GuardedConnection:
 
     def query(self, sql: str, params: dict[str, Any]) -> list[Row]:
         self._require_transaction()
+        self._recorder.note_query(sql)
         if self._watch:
             self._watch.sql = sql
         rows: list[Row] = []
@@ -85,9 +93,9 @@ class GuardedConnection:
                     description, names = current, [column[0] for column in current]
                 rows.append(dict(zip(names, values, strict=True)))
                 if len(rows) > MAX_ROWS_READ:
-                    raise ToolError(f"a query may return at most {MAX_ROWS_READ:,} rows")
+                    raise ToolError(TOO_MANY_READS)
         except apsw.AuthError:
-            raise PermissionError(_FORBIDDEN) from None
+            raise PermissionError(FORBIDDEN) from None
         except KeyError as error:
             raise TypeError(f"the query has no value for its parameter :{error.args[0]}") from None
         except apsw.InterruptError:
@@ -98,11 +106,11 @@ class GuardedConnection:
         self._require_few_writes()
         return rows
 
-    def command(self, sql: str, values: tuple[Any, ...] = ()) -> None:
-        """Run a statement of our own. It stays out of the cache, where a tool would find it authorized."""
+    def command(self, sql: str, params: dict[str, Any] | None = None) -> list[Any]:
+        """Run a statement of our own."""
         self._trusted = True
         try:
-            self.connection.execute(sql, values, can_cache=False).fetchall()
+            return self.connection.execute(SEAL + sql, params).fetchall()
         finally:
             self._trusted = False
 
@@ -121,13 +129,13 @@ class GuardedConnection:
 
     def _require_few_writes(self) -> None:
         if len(self._recorder.touched) > MAX_ROWS_WRITTEN:
-            raise ToolError(f"a call may write at most {MAX_ROWS_WRITTEN:,} rows")
+            raise ToolError(TOO_MANY_WRITES)
 
     def _must_stop(self) -> bool:
         return not self._trusted and (self._stopped or len(self._recorder.touched) > MAX_ROWS_WRITTEN)
 
     def _authorize(self, action: int, first: str | None, second: str | None, *context: str | None) -> int:
-        allowed = action in _ALLOWED or self._trusted
+        allowed = action in _ALLOWED or self._trusted or (action in _WRITES and first not in _UNJOURNALLED)
         if not allowed and action == apsw.SQLITE_PRAGMA:
             name = str(first).lower()
             allowed = name in _INSPECTING_PRAGMAS or (name in _SETTING_PRAGMAS and second is None)
@@ -154,12 +162,13 @@ class SqliteStore(GuardedConnection):
             raise ToolError(str(error)) from error
         finally:
             handle.withdraw()
-            self._recorder.touched.clear()
+            self._recorder.clear()
             if self.connection.in_transaction:
                 self.command("ROLLBACK")
 
     def watch_keys(self, tables: Collection[str]) -> set[str]:
-        self._watch = KeyWatch(self.connection, [self._layouts[name] for name in tables], self.command)
+        layouts = [self._layouts[name] for name in tables if not self._layouts[name].shadow]
+        self._watch = KeyWatch(self.connection, layouts, self.command)
         return self._watch.supplied
 
     def _open_earlier(self) -> apsw.Connection:
