@@ -1,9 +1,10 @@
 """Messages, and what every model client does with them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal, Protocol
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from statebox.tasks.task import ToolSpec
 
@@ -46,6 +47,12 @@ class Usage(Struct, omit_defaults=True):
     seconds: float = 0.0
     cost: float | None = 0.0
     """US dollars. None when a price or a token count is unknown."""
+
+
+def total_usage(parts: Iterable[Usage]) -> Usage:
+    """Its cost is unknown if any part's is."""
+    columns = zip(*map(astuple, parts), strict=True)
+    return Usage(*(None if None in column else sum(column) for column in columns))  # type: ignore[arg-type]
 
 
 class ModelLimitError(Exception):

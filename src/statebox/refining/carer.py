@@ -10,9 +10,9 @@ from statebox.episode.refinement import Refinement
 from statebox.episode.trial import Role, Trial
 from statebox.errors import TrialError
 from statebox.grading.verdict import Finding
-from statebox.models.chat import ChatModel, Message, Usage
+from statebox.models.chat import ChatModel, Message, Usage, total_usage
 from statebox.refining.figures import deciding_score
-from statebox.rewriting.loop import Loop
+from statebox.rewriting.loop import CONDITIONS, Loop
 from statebox.rewriting.scoring import Scorer
 from statebox.runs.rows import PackedTrial, pack
 
@@ -45,6 +45,9 @@ class Carer:
             await self._travel(loop, complaint, replies, bill)
         except TrialError as failure:
             error = str(failure)
+        if not CONDITIONS[condition].second_model:
+            # The writer scored itself. An evaluator that no verdict has heard from can still be swapped.
+            bill["agent"] = total_usage([bill["agent"], bill.pop("evaluator", Usage())])
         findings = tuple(
             Finding("reply", f"the {reply.stage} reply is below the floor, at {deciding_score(reply):g}")
             for reply in replies

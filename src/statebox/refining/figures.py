@@ -6,8 +6,8 @@ from statistics import fmean
 from msgspec import Struct
 
 from statebox.episode.refinement import Refinement
+from statebox.models.chat import total_usage
 from statebox.reporting.estimates import Interval, difference_with_interval, mean_with_interval
-from statebox.rewriting.loop import total_usage
 
 
 class Estimate(Struct, frozen=True):

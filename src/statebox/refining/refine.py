@@ -59,6 +59,7 @@ def refine(
     html: str | PathLike[str] | None = None,
     max_cost: float | None = None,
     concurrency: int = 32,
+    server_moved: bool = False,
     progress: bool = False,
 ) -> Study:
     """Write a reply to each complaint at each stage, and store them in `out`, going on from what it holds.
@@ -74,13 +75,31 @@ def refine(
     route = load_journey(journey, floor, max_iterations)
     source, path = Path(complaints).expanduser(), Path(out).expanduser()
     texts = read_complaints(source, column)
+    if html is not None and Path(html).expanduser().resolve() == source.resolve():
+        raise InputError(f"--html would write over the complaints in {source}. Name another file.")
     if len(texts) * len(conditions) * n > MOST_TRIALS:
         raise InputError(f"A run holds at most {MOST_TRIALS:,} journeys. Lower -n, or split {source}.")
     seats = _seats(conditions, model, evaluator_model, judge_model, models, base_url)
     if max_cost is not None:
         require_prices(((role, seated) for (role, _), seated in seats.items()), max_cost)
     info = _described(source, texts, conditions, route, seats, n)
-    stopped = wait_for(_run(path, info, texts, conditions, route, seats, max_cost, concurrency, progress))
+
+    async def play() -> str | None:
+        async with connected(seats) as clients:
+            writer, evaluator = clients["agent", 0], clients.get(("evaluator", 0))
+            loops = {name: Loop(route, name, writer, evaluator) for name in conditions}
+            carer = Carer(texts, loops, [client for (role, _), client in clients.items() if role == "judge"])
+            with RunFile.write(path, info) as file:
+                try:
+                    _resume(file, info, server_moved)
+                    ledger = Ledger(file, [task.id for task in info.tasks], max_cost)
+                    with Progress(ledger.tally, progress) as shown:
+                        await Dispatcher(ledger, carer, None, concurrency, None).play_all(shown)
+                finally:
+                    file.discard_if_empty()
+        return ledger.why_stopped()
+
+    stopped = wait_for(play())
     with RunFile.read(path) as file:
         study = replace(study_of(file, texts, target), stopped=stopped)
     if html is not None:
@@ -150,28 +169,12 @@ def _described(
     )
 
 
-async def _run(
-    path: Path,
-    info: RunInfo,
-    texts: Mapping[str, str],
-    conditions: Sequence[str],
-    journey: Journey,
-    seats: Seats,
-    max_cost: float | None,
-    concurrency: int,
-    shown: bool,
-) -> str | None:
-    """Returns why journeys were left unstarted, if any were."""
-    async with connected(seats) as clients:
-        writer, evaluator = clients["agent", 0], clients.get(("evaluator", 0))
-        loops = {name: Loop(journey, name, writer, evaluator) for name in conditions}
-        carer = Carer(texts, loops, [client for (role, _), client in clients.items() if role == "judge"])
-        with RunFile.write(path, info) as file:
-            try:
-                resume(file, info)
-                ledger = Ledger(file, [task.id for task in info.tasks], max_cost)
-                with Progress(ledger.tally, shown) as progress:
-                    await Dispatcher(ledger, carer, None, concurrency, None).play_all(progress)
-            finally:
-                file.discard_if_empty()
-    return ledger.why_stopped()
+def _resume(file: RunFile, wanted: RunInfo, server_moved: bool) -> None:
+    """The judges stand among the settings, where `resume` does not look for a server that has moved."""
+    judges = [info.settings.get("judges", []) for info in (file.info, wanted)]
+    old, new = ([judge | {"base_url": None} for judge in listed] for listed in judges)
+    if server_moved and old == new:
+        resume(file, replace(wanted, settings=wanted.settings | {"judges": judges[0]}), server_moved)
+        file.describe(replace(file.info, settings=wanted.settings))
+    else:
+        resume(file, wanted, server_moved)

@@ -1,14 +1,13 @@
 """The one loop. The four conditions are settings of it."""
 
-from collections.abc import Iterable, MutableMapping, Sequence
+from collections.abc import MutableMapping, Sequence
 
 from msgspec import Struct
-from msgspec.structs import asdict
 
 from statebox.episode.refinement import Attempt, Refinement
 from statebox.episode.trial import Role
 from statebox.errors import InputError, TrialError, did_you_mean
-from statebox.models.chat import ChatModel, Message, ModelLimitError, Usage
+from statebox.models.chat import ChatModel, Message, ModelLimitError, Usage, total_usage
 from statebox.rewriting.journey import Journey, Stage
 from statebox.rewriting.prompts import Record, to_rewrite, to_write
 from statebox.rewriting.scoring import Scorer
@@ -90,11 +89,3 @@ class Loop:
         if not text:
             raise TrialError("The model was asked for a reply and wrote no text.")
         return text
-
-
-def total_usage(parts: Iterable[Usage]) -> Usage:
-    total = asdict(Usage())
-    for part in parts:
-        for name, amount in asdict(part).items():
-            total[name] = None if amount is None or total[name] is None else total[name] + amount
-    return Usage(**total)
