@@ -6,6 +6,8 @@ from contextlib import asynccontextmanager
 import aiohttp
 import jsonschema
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from mcp import Client
 
 import statebox
@@ -18,6 +20,26 @@ from tests.shop import SHOP, shop_with
 TOKEN = "a-token-for-this-test"
 MOVE = {"order_id": "A-17", "address": "9 Elm Road"}
 LINES = [json.loads(line) for line in (SHOP / "trials.jsonl").read_text().splitlines()]
+JUNK = st.recursive(
+    st.none() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text(max_size=4),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(["order_id", ""]), inner),
+    max_leaves=4,
+)
+NAMES = st.sampled_from(["get_order", "set_address", ""])
+CALLS = st.lists(
+    st.fixed_dictionaries(
+        {"name": NAMES}, optional=dict.fromkeys(["arguments", "call_id", "parse_error"], JUNK)
+    )
+)
+ACTIONS = st.one_of(
+    st.fixed_dictionaries({"type": st.just(type)}, optional=fields)
+    for type, fields in [
+        ("call_tool", {"tool_name": NAMES, "arguments": JUNK, "call_id": JUNK}),
+        ("call_tool", {"parallel_tool_calls": CALLS}),
+        ("submit_message", {"content": st.just("Which order?") | JUNK, "terminal_tool_calls": CALLS}),
+        ("list_tools", {"metadata": JUNK}),
+    ]
+)
 
 
 class Player:
@@ -120,7 +142,41 @@ async def test_nothing_that_is_asked_reveals_the_outcome_or_another_episode(shop
         pages = [await fetch("GET", shop + path) for path in ("/metadata", "/schema", "/tasks", "/episodes")]
         assert (await fetch("GET", f"{shop}/episodes/{theirs['episode_id']}"))[0] == 404
     seen = json.dumps([agent.heard, pages])
-    assert not any(secret in seen for secret in ("Elm", "wrong_value", *theirs.values()))
+    assert not any(
+        secret in seen for secret in ("Elm", "wrong_value", theirs["episode_id"], theirs["mcp_url"])
+    )
+
+
+async def test_a_reset_may_name_its_episode_only_where_the_name_opens_nothing(shop):
+    async with player(shop) as agent:
+        await agent.ask("reset", {"episode_id": "mine"})
+        assert (await agent.ask("state"))["episode_id"] == "mine"
+        await fetch("POST", f"{shop}/episodes", {"episode_id": "mine"})
+        assert (await fetch("GET", f"{shop}/episodes/mine"))[0] == 404
+
+
+async def test_a_wrong_route_names_the_right_one_and_half_a_request_is_no_fault(caplog):
+    with statebox.serve(SHOP) as server:
+        _, writer = await asyncio.open_connection(*server.url.removeprefix("http://").split(":"))
+        writer.write(b"POST /episodes HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n{")
+        writer.close()
+        await writer.wait_closed()
+        assert "POST /episodes" in (await fetch("POST", f"{server.url}/reset", {}))[1]["message"]
+    assert not caplog.records
+
+
+@settings(derandomize=True, max_examples=40, deadline=None)
+@given(st.lists(ACTIONS, max_size=6))
+def test_any_actions_get_an_answer_and_never_a_fault(shop, actions):
+    async def play():
+        async with player(shop) as agent:
+            await agent.reset()
+            for action in actions:
+                answer = await agent.ask("step", action)
+                assert answer.get("code") == "VALIDATION_ERROR" or "observation" in answer
+            assert (await agent.finish())["reward"] == 0
+
+    asyncio.run(play())
 
 
 async def test_a_bad_message_is_refused_and_the_episode_goes_on(shop):

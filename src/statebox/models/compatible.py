@@ -2,9 +2,7 @@
 
 import os
 import re
-import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
@@ -17,6 +15,7 @@ from statebox.models.chat import Message
 from statebox.models.endpoint import Reply
 from statebox.models.failures import Cause, RequestFailed, failure_of, timed_out, unreachable
 from statebox.models.settings import Model
+from statebox.models.sockets import allow_many_sockets
 from statebox.tasks.task import ToolSpec
 
 # A wrong address should fail soon. Once it is known to be right, a burst of connections may take longer.
@@ -24,7 +23,6 @@ _FIRST_CONNECT_SECONDS = 10
 _CONNECT_SECONDS = 60
 _LARGEST_ANSWER = 64 * 2**20
 _MOST_TOOL_SETS = 256
-_OPEN_FILES = 10_240  # The most that macOS grants.
 _NOT_ALLOWED = re.compile(r"unsupported|not (permitted|allowed|supported)|unknown|unrecognized|unexpected")
 
 
@@ -117,7 +115,7 @@ class CompatibleEndpoint:
             raise RequestFailed(Cause.OUTAGE, f"the connection broke ({type(error).__name__})") from None
 
     def _open_session(self) -> aiohttp.ClientSession:
-        _allow_many_sockets()
+        allow_many_sockets()
         return aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, ttl_dns_cache=60),
             headers=self._headers,
@@ -160,19 +158,6 @@ def _opening(model: Model) -> bytes:
         return wire.encode(params | {"model": model.name})[:-1]
     except TypeError as error:
         raise InputError(f"The parameters of {model.name} are not JSON: {error}.") from None
-
-
-def _allow_many_sockets() -> None:
-    """Each live request holds one, and a shell's usual limit on open files is 256 or 1,024."""
-    if sys.platform != "win32":
-        import resource
-
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        if 0 <= soft < _OPEN_FILES:
-            with suppress(ValueError, OSError):
-                resource.setrlimit(
-                    resource.RLIMIT_NOFILE, (hard if 0 <= hard < _OPEN_FILES else _OPEN_FILES, hard)
-                )
 
 
 def _proxy_for(url: URL) -> str | None:

@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import Any
 
 from starlette.applications import Starlette
-from starlette.requests import HTTPConnection, Request
+from starlette.requests import ClientDisconnect, HTTPConnection, Request
 from starlette.responses import Response
 from starlette.routing import Mount, Route, WebSocketRoute
 from starlette.websockets import WebSocket, WebSocketDisconnect
@@ -61,7 +61,7 @@ def application(desk: Desk) -> Starlette:
             WebSocketRoute("/ws", socket),
             Mount(SECRET_PATHS, desk.endpoints),
         ],
-        exception_handlers={Refusal: _refused},
+        exception_handlers={Refusal: _refused, 404: _lost, ClientDisconnect: _lost},
     )
 
 
@@ -139,3 +139,8 @@ def _told(refusal: Refusal) -> dict[str, str]:
 async def _refused(_: HTTPConnection, refusal: Exception) -> Response:
     assert isinstance(refusal, Refusal)
     return _json(_told(refusal), _STATUS.get(refusal.code, 400))
+
+
+async def _lost(*_: object) -> Response:
+    """OpenEnv's own POST /reset and /step keep no state between requests, so they cannot hold an episode."""
+    return _json({"message": "Open an episode with POST /episodes, or over the websocket /ws."}, 404)

@@ -1,6 +1,7 @@
 """The episodes that a server holds."""
 
 import asyncio
+import secrets
 from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -62,10 +63,12 @@ class Desk:
             self._repeats[task.id],
             terms.state_only,
         )
-        session = Session(episode, terms.idle_seconds, terms.official)
+        # Where the id is all that finds an episode, it must be one that nobody can guess.
+        id = secrets.token_urlsafe(18) if keep or not reset.episode_id else reset.episode_id
+        session = Session(episode, id, terms.idle_seconds, terms.official)
         offer = ExitStack()
         path = offer.enter_context(self.endpoints.offering(task.tools, session.call_over_mcp))
-        session.metadata["mcp_url"] = base_url + path
+        session.metadata |= {"mcp_url": base_url + path, "repeat": self._repeats[task.id]}
         self.live.add(session)
         if keep:
             self._kept[session.id] = session
@@ -96,7 +99,7 @@ class Desk:
     def _retire(self, offer: ExitStack, session: Session) -> None:
         offer.close()
         self.live.remove(session)
-        if session.id in self._kept:
+        if self._kept.get(session.id) is session:
             asyncio.get_running_loop().call_later(self.terms.idle_seconds, self.forget, session.id)
             if len(self._kept) > 2 * self.terms.most_episodes:
                 self.forget(next(id for id, kept in self._kept.items() if kept not in self.live))

@@ -3,10 +3,10 @@
 That environment's client refuses fields that it does not know, so all that is ours goes in `metadata`.
 """
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 Code = Literal["INVALID_JSON", "UNKNOWN_TYPE", "VALIDATION_ERROR", "CAPACITY_REACHED", "SESSION_ERROR"]
 MOST_CALLS = 1000
@@ -29,7 +29,7 @@ class Reset(Struct, forbid_unknown_fields=True):
     test_uid: str | None = None
     """The task's id. Without it, `seed` chooses a task, and without that they take turns."""
     seed: int | None = None
-    episode_id: str | None = None
+    episode_id: Annotated[str, Meta(max_length=255)] | None = None
     # The server's own command line settles what these three choose in thinkingbox_env.
     dataset: str | None = None
     agent: str | None = None
@@ -137,6 +137,13 @@ class State(Struct):
     system_error: bool = False
 
 
+_FORMS: dict[object, str] = {
+    Envelope: 'A message is {"type": ..., "data": ...}.',
+    Reset: "A reset takes test_uid, which is a task's id, or seed.",
+    Action: "An action's type is list_tools, call_tool or submit_message, and GET /schema shows its fields.",
+}
+
+
 def parsed(text: str | bytes) -> Any:
     try:
         return msgspec.json.decode(text)
@@ -148,7 +155,7 @@ def checked(data: Any, kind: Any) -> Any:
     try:
         return msgspec.convert({} if data is None else data, kind)
     except msgspec.ValidationError as error:
-        raise Refusal("VALIDATION_ERROR", f"{error}. GET /schema shows what is taken.") from None
+        raise Refusal("VALIDATION_ERROR", f"{error}. {_FORMS[kind]}") from None
 
 
 def schemas() -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from math import isfinite
 from os import PathLike
 from typing import TYPE_CHECKING
@@ -14,6 +14,7 @@ from statebox.errors import InputError
 from statebox.hosting.address import Address, token_from_environment
 from statebox.hosting.background import Background
 from statebox.models.settings import Model
+from statebox.models.sockets import allow_many_sockets
 from statebox.runs.cast import ModelChoice, choose_model, connected, gather_settings, require_judge
 from statebox.runs.concurrent import closed_after
 from statebox.runs.run import checked_limits, listed
@@ -104,21 +105,10 @@ def serve(
         idle_seconds=idle_seconds,
         on_trial=on_trial or tell_of_error,
     )
-    _allow_open_files(4 * max_episodes + 1024)
+    allow_many_sockets(4 * max_episodes + 1024)
     return Server(load_suite(suite, listed(tasks)), chosen, terms, address)
 
 
 def tell_of_error(trial: Trial) -> None:
     if reason := trial.error or (trial.official == "error" and trial.official_reason):
         print(printable(f"{trial.task} #{trial.repeat}: {reason}"), file=sys.stderr, flush=True)
-
-
-def _allow_open_files(wanted: int) -> None:
-    """Each client holds a socket or two, and many systems start a process with room for 256 or 1,024."""
-    if sys.platform != "win32":
-        import resource
-
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        if 0 <= soft < wanted:
-            with suppress(ValueError, OSError):
-                resource.setrlimit(resource.RLIMIT_NOFILE, (min(wanted, hard) if hard > 0 else wanted, hard))

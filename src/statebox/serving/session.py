@@ -1,7 +1,6 @@
 """One served episode: actions in, observations out. No observation holds a finding or a fault's details."""
 
 import asyncio
-import secrets
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -13,6 +12,7 @@ from statebox.grading.trace import Stop
 from statebox.hosting.endpoints import ToolAnswer, ToolRequest
 from statebox.models.chat import Message, ToolCall
 from statebox.models.wire import messages_json
+from statebox.redaction import redact
 from statebox.serving.protocol import (
     Action,
     CallResult,
@@ -41,9 +41,9 @@ _FAULT = "The episode has no verdict, through no fault of the agent's. The serve
 
 
 class Session:
-    def __init__(self, episode: Episode, idle_seconds: float, official: bool) -> None:
-        self.id = secrets.token_urlsafe(18)
-        self.metadata: dict[str, Any] = {"episode_id": self.id}
+    def __init__(self, episode: Episode, id: str, idle_seconds: float, official: bool) -> None:
+        self.id = id
+        self.metadata: dict[str, Any] = {"episode_id": id}
         self.trial: Trial | None = None
         self._episode = episode
         self._official = official
@@ -58,9 +58,8 @@ class Session:
         try:
             self.trial = await self._relay.play()
         except Exception as error:  # Such as a wrong key for the judge. Other episodes may not need it.
-            self.trial = self._episode.abandon(
-                "error", str(error) if isinstance(error, InputError) else repr(error)
-            )
+            reason = str(error) if isinstance(error, InputError) else redact(repr(error))
+            self.trial = self._episode.abandon("error", reason)
 
     async def close(self) -> None:
         self._playing.cancel()
