@@ -154,6 +154,23 @@ def test_the_suite_the_agent_and_named_variables_travel_and_hidden_files_do_not(
     assert KEY not in cluster.log()
 
 
+def test_an_agent_s_packages_travel_and_the_scheduler_does_not_think_itself_idle(cluster, tmp_path):
+    (tmp_path / "voice").mkdir()
+    (tmp_path / "voice" / "speech.py").write_text("REPLY = 'Sent along.'")
+    (tmp_path / "bot.py").write_text("from voice.speech import REPLY\nagent = lambda turn: REPLY")
+    options = {"n": 1, "out": tmp_path / "run.db", "scheduler": cluster.file}
+    with Client(scheduler_file=str(cluster.file)) as client:
+
+        def activity():
+            """What Dask's idle time-out watches."""
+            return client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.transition_counter)
+
+        before = activity()
+        statebox.run(notes_suite(tmp_path), agent=str(tmp_path / "bot.py"), **options)
+        assert activity() > before
+    assert stored(tmp_path / "run.db")[0].messages[-1].content == "Sent along."
+
+
 def test_a_failed_call_logs_no_key(cluster):
     parcel = Parcel(Model("mock", api_key=KEY), {"SENT": KEY}, b"", frozenset())
     with Client(scheduler_file=str(cluster.file)) as client, pytest.raises(TypeError):
@@ -179,7 +196,8 @@ def test_bad_options_are_refused(tmp_path, monkeypatch):
         address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
         for options, says in [
             ({"scheduler": address}, "Cannot reach a Dask scheduler"),
-            ({"scheduler": tmp_path / "none.json"}, "Cannot reach a Dask scheduler"),
+            ({"scheduler": tmp_path / "none.json"}, "missing or holds no address"),
+            ({"scheduler": SHOP / "policy.md"}, "missing or holds no address"),
             ({"scheduler": " "}, "is empty"),
             ({"scheduler": address, "workers": 2}, "one machine"),
             ({"scheduler": address, "send_env": [f"NAME={KEY}"]}, "one of them is not"),

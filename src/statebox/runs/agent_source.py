@@ -96,8 +96,8 @@ def _code_of(thing: object) -> bytes:
             code.append(Path(inspect.getfile(thing)).read_bytes())
         else:
             code.append(inspect.getsource(thing if inspect.isroutine(thing) else type(thing)).encode())
-        if module := inspect.getmodule(thing):
-            code += [file.read_bytes() for file in neighbours_of(module)]
+        if (module := inspect.getmodule(thing)) and (file := getattr(module, "__file__", None)):
+            code += [each.read_bytes() for each in neighbours_of(Path(file), module.__package__)]
     return b"\0".join(code)
 
 

@@ -4,14 +4,10 @@ import ast
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from types import ModuleType
 
 
-def neighbours_of(module: ModuleType) -> list[Path]:
-    if not (name := getattr(module, "__file__", None)):
-        return []
-    start = Path(name)
-    package = module.__package__.split(".") if module.__package__ else []
+def neighbours_of(start: Path, package_name: str | None = None) -> list[Path]:
+    package = package_name.split(".") if package_name else []
     root = start.parents[min(len(package), len(start.parents) - 1)]
     # What lies beside an installed package is other people's.
     home = root / (package or [start.name])[0] if root.name.endswith("-packages") else root

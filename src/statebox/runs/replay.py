@@ -106,9 +106,7 @@ def _read(source: str, entries: Iterable[tuple[int, Any]]) -> list[_Recording]:
     for number, entry in entries:
         place = f"{source} {number}"
         if number == 1 and isinstance(entry, str) and entry.startswith("["):
-            raise InputError(
-                f"{place}: this starts a JSON list. Give JSON Lines, as `jq -c '.[]'` writes them."
-            )
+            raise InputError(f"{place}: this is a JSON list. Make it JSON Lines, as with `jq -c '.[]'`.")
         try:
             value = msgspec.json.decode(entry if isinstance(entry, str) else _encode(entry))
             recordings.append(_Recording(number, place, *_task_and_steps(value)))

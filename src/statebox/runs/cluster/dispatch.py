@@ -1,9 +1,11 @@
 """Keeps a run's trials live on a Dask cluster, as its workers come and go."""
 
 import asyncio
+import os
 from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from secrets import token_hex
 from typing import Any
 
 from msgspec.structs import replace
@@ -11,7 +13,7 @@ from msgspec.structs import replace
 from statebox.errors import InputError, StateboxError
 from statebox.redaction import public_url
 from statebox.runs.cluster.lane import DaskLane
-from statebox.runs.cluster.parcel import Parcel
+from statebox.runs.cluster.parcel import MOST_BYTES, Parcel
 from statebox.runs.cluster.settings import Cluster
 from statebox.runs.dispatch import Dispatcher
 from statebox.runs.lanes import Lane
@@ -36,15 +38,20 @@ async def play_on_cluster(
 async def _connected(scheduler: str) -> AsyncIterator[Any]:
     from distributed import Client
 
-    place = {"scheduler_file": scheduler} if scheduler.endswith(".json") else {"address": scheduler}
+    is_file = scheduler.endswith(".json") or os.path.isfile(scheduler)  # noqa: PTH113 (it takes any word)
+    place = {"scheduler_file" if is_file else "address": scheduler}
     client = None
     try:
         try:
             async with asyncio.timeout(1.5 * _CONNECT_SECONDS):
                 client = Client(**place, asynchronous=True, set_as_default=False, timeout=_CONNECT_SECONDS)  # type: ignore[no-untyped-call]
                 await client
-        except (OSError, ValueError, TypeError, RuntimeError) as error:
-            reason = "nothing answers" if isinstance(error, OSError) else str(error)
+        except (
+            Exception
+        ) as error:  # Dask has no type of its own: a version that it refuses is an ImportError.
+            reason = "nothing answers" if isinstance(error, OSError) else str(error) or type(error).__name__
+            if is_file and not (client and client.scheduler):
+                reason = "that file is missing or holds no address"
             raise InputError(
                 f"Cannot reach a Dask scheduler at {public_url(scheduler)}: {reason}. Give the address that "
                 "`dask scheduler` prints, such as tcp://HOST:8786, or its scheduler file."
@@ -63,6 +70,8 @@ class _ClusterDispatcher(Dispatcher):
         super().__init__(ledger, None, parcel.briefing, concurrency, None)
         self._client = client
         self._parcel = parcel
+        # The client and the scheduler each hold a copy of the parcel for every upload under way.
+        self._uploads = asyncio.Semaphore(max(1, MOST_BYTES // (len(parcel.archive) + 1)))
         self._by_address: dict[str, DaskLane] = {}
         self._unfit: dict[str, str] = {}
         self._false_starts: Counter[str] = Counter()
@@ -75,18 +84,6 @@ class _ClusterDispatcher(Dispatcher):
     async def _close(self) -> None:
         self._watching.cancel()
         await super()._close()
-
-    def _fill(self) -> bool:
-        schedule = self._ledger.schedule
-        if not (ready := [lane for lane in self._lanes if lane.ready]):
-            return schedule.waiting > 0 and self._ledger.may_spend
-        while schedule.live < self._concurrency:
-            lane = min(ready, key=lambda lane: len(lane.live))
-            if not (trial := self._ledger.start(id(lane))):
-                break
-            lane.live.add(trial)
-            lane.start(*trial)
-        return schedule.live > 0
 
     async def _lose(self, lane: Lane, progress: Progress) -> None:
         assert isinstance(lane, DaskLane)
@@ -127,6 +124,8 @@ class _ClusterDispatcher(Dispatcher):
     async def _workers(self) -> list[str]:
         try:
             async with asyncio.timeout(60):
+                # A scheduler with an idle time-out closes unless it sees tasks, and trials are none.
+                self._client.submit(int, key=f"statebox-awake-{token_hex(8)}").release()
                 return list(await self._client.nthreads())
         except Exception:
             raise StateboxError(
@@ -154,5 +153,7 @@ class _ClusterDispatcher(Dispatcher):
         for address in addresses:
             is_free = address not in self._by_address and address not in self._unfit
             if is_free and len(self._lanes) < most and self._ledger.schedule.waiting:
-                self._by_address[address] = DaskLane(self._client, address, self._parcel, self._news)
+                self._by_address[address] = DaskLane(
+                    self._client, address, self._parcel, self._news, self._uploads
+                )
                 self._lanes.append(self._by_address[address])

@@ -14,7 +14,9 @@ from statebox.runs.lanes import Finished, Lost, News, frame, unframed
 
 
 class DaskLane:
-    def __init__(self, client: Any, address: str, parcel: Parcel, news: asyncio.Queue[News]) -> None:
+    def __init__(
+        self, client: Any, address: str, parcel: Parcel, news: asyncio.Queue[News], uploads: asyncio.Semaphore
+    ) -> None:
         self.live: set[tuple[str, int]] = set()
         self.ready = False
         self.address = address
@@ -24,7 +26,7 @@ class DaskLane:
         self._news = news
         self._key = secrets.token_hex()
         self._orders: asyncio.Queue[bytes] = asyncio.Queue()
-        self._talking = asyncio.create_task(self._talk(parcel))
+        self._talking = asyncio.create_task(self._talk(parcel, uploads))
         # Lost comes after all else that this lane says, so no trial is both put back and stored.
         self._talking.add_done_callback(lambda _: news.put_nowait(Lost(self)))
 
@@ -42,10 +44,11 @@ class DaskLane:
                 if self.address in await self._client.nthreads():
                     await self._ask(outpost.statebox_send, self._key, None)
 
-    async def _talk(self, parcel: Parcel) -> None:
+    async def _talk(self, parcel: Parcel, uploads: asyncio.Semaphore) -> None:
         with suppress(Exception):  # However the worker went, it is lost.
             await self._require_same_version()
-            await self._ask(outpost.statebox_open, self._key, parcel)
+            async with uploads:
+                await self._ask(outpost.statebox_open, self._key, parcel)
             async with asyncio.TaskGroup() as group:
                 sending = group.create_task(self._send())
                 await self._receive()

@@ -16,6 +16,7 @@ from statebox.models.settings import Model
 from statebox.runs.agent_source import AgentSource
 from statebox.runs.cluster.settings import Cluster
 from statebox.runs.lanes import Briefing
+from statebox.runs.neighbours import neighbours_of
 
 MOST_BYTES = 512 * 2**20
 
@@ -33,7 +34,8 @@ class Parcel(Struct, frozen=True):
 
     def unpack(self, folder: Path) -> Briefing:
         with tarfile.open(fileobj=io.BytesIO(self.archive)) as archive:
-            archive.extractall(folder, filter="data")
+            archive.extraction_filter = getattr(tarfile, "data_filter", None)  # New in Python 3.11.4.
+            archive.extractall(folder)
         briefing, agent = self.briefing, self.briefing.plan.cast.agent
         if briefing.suite_path in self.relative:
             briefing = replace(briefing, suite_path=str(folder / briefing.suite_path))
@@ -55,7 +57,8 @@ def pack_parcel(suite: Suite, briefing: Briefing, cluster: Cluster, run_file: Pa
     if isinstance(agent, AgentSource) and agent.place.endswith(".py") and not cluster.shared_files:
         own = Path(agent.place)
         if (inside := next((name for name, file in files.items() if file == own), None)) is None:
-            files |= {f"agent/{file.name}": file for file in own.parent.glob("*.py")}
+            sent = (*own.parent.glob("*.py"), *neighbours_of(own))
+            files |= {f"agent/{file.relative_to(own.parent).as_posix()}": file for file in sent}
         relative.add(place := inside or f"agent/{own.name}")
         briefing = _with_cast(briefing, agent=replace(agent, place=place))
     briefing = _with_cast(briefing, **{role: _settled(m) for role, m in briefing.plan.cast.models().items()})
