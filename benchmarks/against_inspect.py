@@ -31,7 +31,7 @@ def main() -> None:
     with mock_model(ORDERS) as mock:
         ours = figures_of(mock, lambda n: play_statebox(ORDERS, mock, n, *AGENT_ONLY), 20, 2000)
         theirs = figures_of(mock, lambda n: play_inspect(inspect, mock, n), 10, 160)
-    targets = compare(ours, theirs, "Inspect", 10)
+    targets = compare(ours, theirs, "Inspect", 20)
     helps = [[cost_of([command, "--help"]) for command in (STATEBOX, inspect)] for _ in range(9)]
     for clock in ("cpu", "wall"):
         our_time, their_time = (

@@ -100,7 +100,7 @@ def main() -> None:
             theirs = figures_of(
                 mock, lambda n: play_thinkingbox(options.tb, checkout, mock, n), 1, options.repeats
             )
-    compare(ours, theirs, "ThinkingBox", 50).finish()
+    compare(ours, theirs, "ThinkingBox", 100).finish()
 
 
 if __name__ == "__main__":

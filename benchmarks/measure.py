@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import resource
 import subprocess
 import sys
 import time
@@ -91,6 +92,12 @@ def wait_until(is_so: Callable[[], bool], process: psutil.Popen) -> None:
 def megabytes_of(process: psutil.Process) -> float:
     """With its descendants. Shared pages count once."""
     return sum(each.memory_full_info().pss for each in (process, *process.children(recursive=True))) / 1e6
+
+
+def allow_many_files() -> None:
+    """A mock that starts afterwards inherits it, and holds a socket for each live trial."""
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
 def require(holds: bool, otherwise: str) -> None:

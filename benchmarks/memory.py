@@ -1,9 +1,8 @@
 """Memory per live trial on our own format, with every trial waiting for its 15th model call."""
 
 import argparse
-import resource
 
-from benchmarks.measure import Targets, megabytes_of, running, wait_until
+from benchmarks.measure import Targets, allow_many_files, megabytes_of, running, wait_until
 from benchmarks.mock_model import mock_model
 from benchmarks.trials import AGENT_ONLY, ORDERS, run_command, scratch
 
@@ -20,8 +19,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--live", type=int, default=2000)
     live = parser.parse_args().live
-    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # The mock inherits it.
+    allow_many_files()
     one, many = megabytes_with(1), megabytes_with(live)
     targets = Targets()
     print(f"1 live trial: {one:.0f} MB; {live:,} live trials: {many:.0f} MB")

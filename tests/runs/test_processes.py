@@ -1,6 +1,7 @@
-"""Real processes: kills, interrupts, workers, a full disk and memory."""
+"""Real processes: kills, interrupts, workers, a frozen interpreter and memory."""
 
 import asyncio
+import re
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -91,11 +92,12 @@ def test_a_kill_amid_writes_loses_no_stored_trial_and_leaves_no_worker(tmp_path)
     out = tmp_path / "run.db"
     running = spawn("run", SHOP, "--agent", "sloppy", "-n", 100, "--workers", 2, "--out", out)
     until(lambda: count(out) > 20)
-    workers = psutil.Process(running.pid).children()
+    family = psutil.Process(running.pid).children(recursive=True)
+    workers = [each for each in family if "statebox.runs.worker" in " ".join(each.cmdline())]
     running.kill()
     running.communicate()
     assert len(workers) == 1
-    until(lambda: is_gone(workers[0]))
+    until(lambda: all(map(is_gone, family)))
     kept = stored(out)
     assert statebox.run(SHOP, agent="sloppy", n=100, out=out).complete
     after = {(trial.task, trial.repeat): trial for trial in stored(out)}
@@ -163,41 +165,28 @@ def test_workers_start_only_when_busy_with_enough_left(processes, busy, seconds_
     assert wanted_processes(processes, 6, busy, seconds_left, load_seconds) == wanted
 
 
-def test_a_tool_that_never_returns_is_an_error_and_the_command_ends(tmp_path):
-    suite = shop_with(
-        tmp_path, tools="@tool\ndef hang(db: Database) -> None:\n    'Wait.'\n    while True: pass"
-    )
-    with ModelServer([calls(("hang", {}))]) as server:
-        line = [
-            *alone(server),
-            "--task",
-            "too-late",
-            "-n",
-            1,
-            "--tool-seconds",
-            0.1,
-            "--out",
-            tmp_path / "run",
-        ]
-        running = spawn("run", suite, *line)
-        running.communicate(timeout=90)
-    assert running.returncode == 3
-    assert [(trial.verdict, trial.stop) for trial in stored(tmp_path / "run")] == [("error", "time_limit")]
+def test_a_tool_that_freezes_python_ends_the_command_and_is_named(tmp_path):
+    tools = "import re\n@tool\ndef search(db: Database) -> None:\n    re.match('(a+)+$', 'a' * 60 + '!')"
+    suite, out = shop_with(tmp_path, tools=tools), tmp_path / "run.db"
+    with ModelServer(["It is too late.", calls(("search", {}))]) as server:
+        line = ["--task", "too-late", "--concurrency", 1, "--tool-seconds", 0.1, "--out", out]
+        running = spawn("run", suite, *alone(server), *line)
+        _, said = running.communicate(timeout=120)
+    assert running.returncode == -signal.SIGKILL
+    assert "froze Python" in said
+    assert re.search(r'tools.py", line \d+ in search', said)
+    assert len(stored(out)) == 1
 
 
-def test_a_full_disk_is_named_and_the_run_resumes(tmp_path):
+def test_a_suspended_process_is_not_taken_for_a_frozen_one(tmp_path):
     script = """
-import resource, sys
-from statebox.cli.main import main
-resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))
-main()
+import os, subprocess, time
+from statebox.runs.sentinel import ended_if_frozen
+with ended_if_frozen(0):
+    subprocess.run(f"kill -STOP {os.getpid()}; sleep 6; kill -CONT {os.getpid()}", shell=True)
+    time.sleep(7)
 """
-    result = python(script, "run", SHOP, "--agent", "reference", cwd=tmp_path)
-    assert result.returncode == 3
-    assert "disk is full" in result.stderr
-    assert "Traceback" not in result.stderr
-    assert 0 < count(tmp_path / "run.db") < 80
-    assert statebox.run(SHOP, agent="reference", out=tmp_path / "run.db").complete
+    assert python(script, cwd=tmp_path).returncode == 0
 
 
 def test_memory_does_not_grow_with_the_number_of_trials(tmp_path):

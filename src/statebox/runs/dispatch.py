@@ -50,20 +50,16 @@ class Dispatcher:
         self._store_the_rest()
 
     def _fill(self) -> bool:
-        """Start what may start, each worker's share first, and say whether any trial is live."""
+        """Start what may start, where fewest trials are live, and say whether the run goes on."""
         schedule = self._ledger.schedule
-        local, *workers = (lane for lane in self._lanes if lane.ready)
-        share = self._concurrency // (len(workers) + 1)
+        if not (ready := [lane for lane in self._lanes if lane.ready]):
+            return schedule.waiting > 0 and self._ledger.may_spend
         while schedule.live < self._concurrency:
-            lane = min((w for w in workers if len(w.live) < share), key=lambda w: len(w.live), default=local)
+            lane = min(ready, key=lambda lane: len(lane.live))
             if not (trial := self._ledger.start(id(lane))):
                 break
             lane.live.add(trial)
             lane.start(*trial)
-            if workers and lane is local:
-                # One for each turn of the loop: a batch of them would keep the workers waiting for theirs.
-                asyncio.get_running_loop().call_soon(self._news.put_nowait, None)
-                break
         return schedule.live > 0
 
     async def _hear(self, news: News, progress: Progress) -> None:

@@ -4,7 +4,7 @@ import os
 import time
 
 _BUSY = 0.8
-_WINDOW_SECONDS = 1.0
+_WINDOW_SECONDS = 0.5
 _PAYBACK = 4
 """The work left must last this many times as long as a worker takes to start."""
 _INTERPRETER_SECONDS = 0.75

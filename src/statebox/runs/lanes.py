@@ -4,8 +4,10 @@ import asyncio
 import pickle
 import struct
 import sys
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
+from math import ceil
 from typing import Any, Protocol, cast
 
 from msgspec import Struct
@@ -14,7 +16,8 @@ from statebox.runs.info import TaskInfo
 from statebox.runs.plan import Plan
 from statebox.runs.rows import PackedTrial
 
-FRAME_LENGTH = struct.Struct(">Q")
+_FRAME_LENGTH = struct.Struct(">Q")
+_TURNS_TO_START = 8
 # A fresh interpreter that imports only statebox, never the caller's script, so that needs no main guard.
 _BOOT = "import sys; sys.path[:] = sys.argv[1:]; from statebox.runs.worker import main; main()"
 
@@ -57,16 +60,16 @@ News = Finished | Lost | Exception | None
 
 def frame(message: Any) -> bytes:
     body = pickle.dumps(message)
-    return FRAME_LENGTH.pack(len(body)) + body
+    return _FRAME_LENGTH.pack(len(body)) + body
 
 
 def unframed(received: bytearray) -> Iterator[Any]:
     """Take each whole message off the front."""
-    while len(received) >= FRAME_LENGTH.size:
-        end = FRAME_LENGTH.size + FRAME_LENGTH.unpack_from(received)[0]
+    while len(received) >= _FRAME_LENGTH.size:
+        end = _FRAME_LENGTH.size + _FRAME_LENGTH.unpack_from(received)[0]
         if len(received) < end:
             return
-        message = pickle.loads(received[FRAME_LENGTH.size : end])
+        message = pickle.loads(received[_FRAME_LENGTH.size : end])
         del received[:end]
         yield message
 
@@ -83,11 +86,21 @@ class LocalLane:
         self._performer = performer
         self._news = news
         self._playing: set[asyncio.Task[None]] = set()
+        self._starting: deque[tuple[str, int]] = deque()
 
     def start(self, task: str, repeat: int) -> None:
-        playing = asyncio.create_task(self._play(task, repeat))
-        self._playing.add(playing)
-        playing.add_done_callback(self._playing.discard)
+        if not self._starting:
+            asyncio.get_running_loop().call_soon(self._start_some)
+        self._starting.append((task, repeat))
+
+    def _start_some(self) -> None:
+        """Trials that start together end together, and then a worker would wait idle for its next ones."""
+        for _ in range(ceil(len(self._starting) / _TURNS_TO_START)):
+            playing = asyncio.create_task(self._play(*self._starting.popleft()))
+            self._playing.add(playing)
+            playing.add_done_callback(self._playing.discard)
+        if self._starting:
+            asyncio.get_running_loop().call_soon(self._start_some)
 
     async def _play(self, task: str, repeat: int) -> None:
         try:
@@ -96,6 +109,7 @@ class LocalLane:
             self._news.put_nowait(error)
 
     async def close(self) -> None:
+        self._starting.clear()
         for playing in self._playing:
             playing.cancel()
         await asyncio.gather(*self._playing, return_exceptions=True)
@@ -110,6 +124,7 @@ class WorkerLane(asyncio.SubprocessProtocol):
         self._briefing = briefing
         self._news = news
         self._received = bytearray()
+        self._orders = bytearray()
         self._ended = asyncio.Event()
 
     async def spawn(self) -> None:
@@ -124,8 +139,15 @@ class WorkerLane(asyncio.SubprocessProtocol):
         self._input.write(frame(self._briefing))
 
     def start(self, task: str, repeat: int) -> None:
+        if not self._orders:
+            asyncio.get_running_loop().call_soon(self._send_orders)
+        self._orders += frame((task, repeat))
+
+    def _send_orders(self) -> None:
+        """Together, since each write wakes the worker."""
+        orders, self._orders = self._orders, bytearray()
         if not self._input.is_closing():
-            self._input.write(frame((task, repeat)))
+            self._input.write(orders)
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         self._received += data

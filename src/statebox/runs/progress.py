@@ -8,6 +8,7 @@ from typing import Self
 
 from statebox.episode.trial import Trial
 from statebox.runs.rows import cost_of, has_error, total_cost
+from statebox.runs.wording import count
 
 _SECONDS_BETWEEN_BARS = 0.2
 _SECONDS_BETWEEN_LINES = 15
@@ -53,7 +54,10 @@ class Progress:
 
     def __enter__(self) -> Self:
         if self._done_before:
-            self.note(f"Resuming: {self._done_before} of {self._tally.total} trials are already done.")
+            advice = " To start anew, give --out another name." * (self._done_before == self._tally.total)
+            self.note(
+                f"Resuming: {self._done_before} of {self._tally.total} trials are already done.{advice}"
+            )
         if self._bar:
             self._bar.start()
         return self
@@ -84,7 +88,7 @@ class Progress:
     def _line(self) -> str:
         tally, verdicts = self._tally, self._tally.verdicts
         parts = [f"{tally.done}/{tally.total} trials", f"{verdicts['pass']} passed"]
-        parts += [f"{verdicts['error']} errors"]
+        parts += [count(verdicts["error"], "error")]
         parts += [f"{verdicts['skipped']} skipped"] if verdicts["skipped"] else []
         return ", ".join([*parts, "cost unknown" if tally.cost is None else f"${tally.cost:.2f}"])
 

@@ -21,7 +21,8 @@ class _Standing:
     """One task's repeats so far."""
 
     def __init__(self, repeats: int) -> None:
-        self.waiting = dict.fromkeys(range(1, repeats + 1))
+        self.waiting = bytearray([False] + [True] * repeats)
+        """By repeat, counted from 1."""
         self.errored: list[int] = []
         self.live = 0
         self.ours: Counter[str] = Counter()
@@ -70,9 +71,9 @@ class Schedule:
 
     def withdraw(self, task: str, repeat: int) -> None:
         standing = self._tasks[task]
-        del standing.waiting[repeat]
+        standing.waiting[repeat] = False
         self.waiting -= 1
-        if not standing.waiting:
+        if True not in standing.waiting:
             del self._queue[task]
 
     def start(self, lane: Hashable = None) -> tuple[str, int] | None:
@@ -90,7 +91,7 @@ class Schedule:
         if chosen is None:
             return None
         standing = self._tasks[chosen]
-        repeat = next(iter(standing.waiting))
+        repeat = standing.waiting.index(True)
         self.withdraw(chosen, repeat)
         standing.live += 1
         self.live += 1
@@ -111,7 +112,7 @@ class Schedule:
         standing = self._tasks[task]
         standing.live -= 1
         self.live -= 1
-        standing.waiting[repeat] = None
+        standing.waiting[repeat] = True
         self.waiting += 1
         standing.lane = None
         self._queue[task] = standing
@@ -121,7 +122,8 @@ class Schedule:
         standing = self._tasks[task]
         if not ((self._stop_early and standing.lost) or (self._probe and not self._to_settle(standing))):
             return []
-        unplayed, errored, standing.errored = list(standing.waiting), standing.errored, []
+        unplayed = [repeat for repeat, waits in enumerate(standing.waiting) if waits]
+        errored, standing.errored = standing.errored, []
         for repeat in unplayed:
             self.withdraw(task, repeat)
         return unplayed + errored

@@ -3,57 +3,66 @@
 import asyncio
 import io
 import os
-import pickle
 import signal
 import time
 from collections.abc import Iterator
 from contextlib import redirect_stderr, suppress
+from itertools import islice
 from threading import Thread
 from typing import Any, BinaryIO
 
 from statebox.errors import InputError, StateboxError
 from statebox.runs.cast import connected
 from statebox.runs.concurrent import closed_after
-from statebox.runs.lanes import FRAME_LENGTH, Briefing, Finished, LocalLane, News, frame
+from statebox.runs.lanes import Briefing, Finished, LocalLane, News, frame, unframed
 from statebox.runs.performer import Performer
 from statebox.runs.plan import describe_tasks
+from statebox.runs.sentinel import ended_if_frozen
 from statebox.suites.load import load_suite
 
 _SECONDS_TO_TIDY_UP = 3
+_PIPE_BYTES = 2**16
 
 
 def main() -> None:
     signal.signal(signal.SIGINT, lambda *_: None)
     # The pipes move aside, so that a tool which prints or reads cannot garble them.
-    orders, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    orders, answers = _messages(os.dup(0)), os.fdopen(os.dup(1), "wb", _PIPE_BYTES)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     with suppress(asyncio.CancelledError, OSError):
         try:
-            asyncio.run(_serve(_messages(orders), answers))
+            for briefing, *_ in islice(orders, 1):  # Nothing follows it until this process is ready.
+                with ended_if_frozen(briefing.plan.limits.tool_seconds):
+                    asyncio.run(_serve(briefing, orders, answers))
         except StateboxError as error:
             answers.write(frame((InputError if isinstance(error, InputError) else StateboxError)(str(error))))
             answers.flush()
     os._exit(0)
 
 
-def _messages(pipe: BinaryIO) -> Iterator[Any]:
-    with suppress(OSError, EOFError, pickle.UnpicklingError):
-        while len(head := pipe.read(FRAME_LENGTH.size)) == FRAME_LENGTH.size:
-            yield pickle.loads(pipe.read(FRAME_LENGTH.unpack(head)[0]))
+def _messages(pipe: int) -> Iterator[list[Any]]:
+    """Those that arrive together come together."""
+    received = bytearray()
+    with suppress(OSError):
+        while chunk := os.read(pipe, _PIPE_BYTES):
+            received += chunk
+            if messages := list(unframed(received)):
+                yield messages
 
 
-async def _serve(orders: Iterator[Any], answers: BinaryIO) -> None:
-    briefing: Briefing | None = next(orders, None)
-    serving = asyncio.current_task()
-    if briefing is None or serving is None:
-        return
-    loop = asyncio.get_running_loop()
+async def _serve(briefing: Briefing, orders: Iterator[list[Any]], answers: BinaryIO) -> None:
+    loop, serving = asyncio.get_running_loop(), asyncio.current_task()
+    assert serving
+
+    def start(trials: list[tuple[str, int]]) -> None:
+        for trial in trials:
+            lane.start(*trial)
 
     def listen() -> None:
         with suppress(RuntimeError):  # The loop has closed.
-            for task, repeat in orders:
-                loop.call_soon_threadsafe(lane.start, task, repeat)
+            for trials in orders:
+                loop.call_soon_threadsafe(start, trials)
             loop.call_soon_threadsafe(serving.cancel)
         time.sleep(_SECONDS_TO_TIDY_UP)
         os._exit(1)
@@ -75,6 +84,7 @@ async def _serve(orders: Iterator[Any], answers: BinaryIO) -> None:
                     if isinstance(item, Exception):
                         raise item
                     answers.write(frame(item.trial if isinstance(item, Finished) else None))
-                    answers.flush()
+                    if news.empty():
+                        answers.flush()
             finally:
                 await lane.close()

@@ -2,13 +2,12 @@
 
 import sys
 
-from statebox.tasks.sources import require_extra
+from statebox.extras import require_extra
 from statebox.terminal import printable
 
 
 def require_training() -> None:
-    for module in ("torch", "transformers", "trl", "peft"):
-        require_extra("train", module, "Training, like a local model,")
+    require_extra("train", "Training, like a local model,")
 
 
 def note(text: str) -> None:

@@ -14,6 +14,7 @@ from msgspec import Struct
 
 from statebox.errors import InputError
 from statebox.runs.inputs import whole_text
+from statebox.runs.output import replacing
 from statebox.tasks.task import Task
 from statebox.training.leaks import fingerprints
 from statebox.training.pool import Place
@@ -50,9 +51,8 @@ def record_of(model: Place) -> Record | None:
 
 
 def write_record(folder: Path, record: Record) -> None:
-    draft = folder / f"{RECORD}.partial"
-    draft.write_bytes(msgspec.json.format(msgspec.json.encode(record)))
-    draft.replace(folder / RECORD)
+    with replacing(folder / RECORD) as file:
+        file.write(msgspec.json.format(msgspec.json.encode(record)).decode())
 
 
 def weights_stamp(model: str) -> dict[str, str]:

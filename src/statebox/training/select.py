@@ -14,11 +14,18 @@ from statebox.reporting.results import open_run, standing
 from statebox.runs.bands import BANDS, FEWEST_TRIALS, band_of, trials_to_settle
 from statebox.runs.file import RunFile
 from statebox.runs.info import RunInfo, TaskInfo
+from statebox.runs.wording import some
 from statebox.training.leaks import refuse_test_run
 from statebox.training.pool import Member, Origin, Place, Pool, tasks_for_training
 
 _TOO_FEW = "too few trials"
 _UNSOLVED = "not solved by the stronger model"
+_ADVICE = {
+    BANDS[0]: "Try easier tasks, or `statebox warm-up` first.",
+    BANDS[-1]: "This model has little to learn from them. Try harder tasks.",
+    _TOO_FEW: "Run each task more often, as with -n 8.",
+    _UNSOLVED: "Run `statebox check` on them: they may have no solution.",
+}
 
 
 class Selection(Struct, frozen=True):
@@ -34,8 +41,11 @@ class Selection(Struct, frozen=True):
     def __str__(self) -> str:
         tasks = words.count(len(self.kept) + len(self.dropped), "task")
         lines = [f"Kept {len(self.kept):,} of {tasks}, on {words.count(self.trials, 'trial')}."]
-        lines += [f"  kept: {words.counts(self.bands)}"] if self.kept else []
-        lines += [f"  dropped: {words.counts(Counter(self.dropped.values()))}"] if self.dropped else []
+        lines += [f"  kept ({words.counts(self.bands)}): {some(self.kept)}"] if self.kept else []
+        for reason, number in Counter(self.dropped.values()).most_common():
+            ids = [id for id, why in self.dropped.items() if why == reason]
+            lines.append(f"  dropped, {reason} ({number:,}): {some(ids)}")
+        lines += [] if self.kept else [_advice(self.dropped)]
         return "\n".join(lines + ([f"Wrote {self.pool}."] if self.pool else []))
 
 
@@ -69,10 +79,8 @@ def select(
     trials = sum(count["pass"] + count["fail"] for count in counts.values())
     if out is not None:
         if not members:
-            raise InputError(
-                f"No task is left for a pool ({words.counts(Counter(dropped.values()))}). Probe more tasks, "
-                "with -n 8 or more. If they are too hard, try easier ones, or `statebox warm-up` first."
-            )
+            reasons = words.counts(Counter(dropped.values()))
+            raise InputError(f"No task is left for a pool ({reasons}). {_advice(dropped)}")
         place = info.suite_path
         if suite is not None:
             loaded = tasks_for_training(suite, members)
@@ -89,6 +97,10 @@ def select(
         )
         _write(pool, Path(out).expanduser())
     return Selection([m.id for m in members], dropped, bands, trials, None if out is None else str(out))
+
+
+def _advice(dropped: dict[str, str]) -> str:
+    return _ADVICE[Counter(dropped.values()).most_common(1)[0][0]]
 
 
 def _counts(file: RunFile) -> defaultdict[str, Counter[str]]:
