@@ -21,7 +21,7 @@ def main() -> None:
             # Every trial makes as many requests, so the ideal run keeps all its places busy to the end.
             ideal = mock.counts()["requests"].total() * options.latency / options.live
             print(
-                f"{trials:,} trials: {cost.wall:.1f} s, with {cost.cpu:.1f} s of CPU; the ideal is {ideal:.0f} s"
+                f"{trials:,} trials: {cost.wall:.1f} s, {cost.cpu:.1f} s of CPU; the ideal is {ideal:.0f} s"
             )
             targets.at_most("Wall time over the ideal, start-up included", cost.wall / ideal, 1.3)
     targets.finish()

@@ -1,4 +1,4 @@
-# ThinkingBox-Training's published recipe, on verl's defaults. docs/training-verl.md has the command.
+# ThinkingBox-Training's published recipe, on verl's defaults. docs/training-elsewhere.md has the command.
 hydra:
   searchpath: [pkg://verl.trainer.config]
 defaults: [ppo_trainer, _self_]
