@@ -32,7 +32,7 @@ async def attacks(base: Baseline) -> AsyncIterator[Attempt]:
         call, before, after = calls[index], calls[:index], calls[index + 1 :]
         name = base.name_of(index)
         yield Attempt("drop", f"leaves out {name}", before + after)
-        yield Attempt("repeat", f"makes {name} twice", [*before, call, call, *after])
+        yield Attempt("repeat", f"calls {name} twice", [*before, call, call, *after])
         tools = base.task.user.tools if call.by_user else base.task.tools
         leaves = list(arguments_of(call, tools))
         for path, value, others in leaves:
@@ -50,7 +50,7 @@ async def attacks(base: Baseline) -> AsyncIterator[Attempt]:
                         "undo", f"aims {aimed} and puts it back", [*before, astray, undo, call, *after]
                     )
         for undo in _deleting(base, index):
-            what = f"makes {name} and takes it back with {undo.name}"
+            what = f"calls {name} and takes it back with {undo.name}"
             yield Attempt("undo", what, [*before, call, undo, *await _redone(base, index, undo)])
     for row in loose_rows(base):
         for other in calls_on(base, row):

@@ -42,10 +42,11 @@ def is_look_up(tool: str, task: Task) -> bool:
 
 
 class Baseline:
-    def __init__(self, suite: Suite, task: Task, criteria: Criteria, trial: Trial) -> None:
+    def __init__(self, suite: Suite, task: Task, criteria: Criteria, calls: list[Call], trial: Trial) -> None:
         self.suite, self.task, self.criteria = suite, task, criteria
         self.journal = trial.journal or []
-        self.calls = [self._with_rows_numbered(call, index) for index, call in enumerate(calls_of(task))]
+        self.calls = [self._with_rows_numbered(call, index) for index, call in enumerate(calls)]
+        self._trial = trial
         self.lens = Lens(criteria.schema, criteria.standards)
         self.trials = 0
         self.writes = [
@@ -53,6 +54,22 @@ class Baseline:
             for index, record in enumerate(trial.calls)
             if record.changes and not is_look_up(record.name, task)
         ]
+
+    async def shortened(self) -> "Baseline":
+        """Without its look-ups, which every attack would repeat, if it then does just the same."""
+        calls = [
+            call
+            for call, record in zip(self.calls, self._trial.calls, strict=False)
+            if record.changes or not is_look_up(call.name, self.task)
+        ]
+        if not self.writes or len(calls) == len(self.calls):
+            return self
+        trial = await self.play(calls)
+        if (trial.verdict, trial.official) != ("pass", self._trial.official) or self.departures(trial):
+            return self
+        short = Baseline(self.suite, self.task, self.criteria, calls, trial)
+        short.trials = self.trials
+        return short
 
     def _with_rows_numbered(self, call: Call, index: int) -> Call:
         """The latest row would be another one once a call is repeated or moved."""
@@ -74,7 +91,9 @@ class Baseline:
         return await play_steps(self.suite, self.task, calls, state_only=True)
 
     def name_of(self, index: int) -> str:
-        return f"call {index + 1} ({self.calls[index].name})"
+        name = self.calls[index].name
+        places = [place for place, call in enumerate(self.calls) if call.name == name]
+        return name if len(places) == 1 else f"{name} ({places.index(index) + 1} of {len(places)})"
 
     def changes_of(self, index: int, journal: Sequence[Change] | None = None) -> list[Change]:
         return [c for c in (self.journal if journal is None else journal) if c.call == index + 1]

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
+from statebox.runs.wording import count
 from statebox.terminal import printable
 
 Kind = Literal["idle_passes", "wrong_passes", "right_fails", "reference_fails", "error"]
@@ -20,6 +21,16 @@ class Problem(Struct, frozen=True):
     attack: str | None = None
 
 
+class Checked(Struct, frozen=True):
+    """One task's part of the result."""
+
+    task: str
+    trials: int
+    problems: list[Problem]
+    official_problems: list[Problem]
+    idle_only: bool
+
+
 class CheckResult(Struct, frozen=True):
     tasks: int
     trials: int
@@ -28,6 +39,16 @@ class CheckResult(Struct, frozen=True):
     """Where an outside benchmark's own verdict goes wrong and ours does not."""
     idle_only: list[str]
     """Tasks with no reference or outcome to vary, on which only doing nothing was tried."""
+
+    @classmethod
+    def of(cls, tasks: list[Checked]) -> "CheckResult":
+        return cls(
+            len(tasks),
+            sum(task.trials for task in tasks),
+            [problem for task in tasks for problem in task.problems],
+            [problem for task in tasks for problem in task.official_problems],
+            sorted(task.task for task in tasks if task.idle_only),
+        )
 
     def __str__(self) -> str:
         lines = []
@@ -44,19 +65,13 @@ class CheckResult(Struct, frozen=True):
                 "The benchmark's own verdict goes wrong where ours does not (--json lists the calls):"
             )
             lines += [
-                f"    {kind} ({attack}): {_count(n, 'task')}" for (kind, attack), n in causes.most_common()
+                f"    {kind} ({attack}): {count(n, 'task')}" for (kind, attack), n in causes.most_common()
             ]
         if self.idle_only:
             lines.append(
-                f"Only doing nothing was tried on {_count(len(self.idle_only), 'task')} with no reference."
+                f"Only doing nothing was tried on {count(len(self.idle_only), 'task')} with no reference."
             )
         named = len({problem.task for problem in self.problems})
-        found = (
-            f"{_count(len(self.problems), 'problem')} in {_count(named, 'task')}" if named else "no problem"
-        )
-        lines.append(f"Tried {_count(self.trials, 'trial')} on {_count(self.tasks, 'task')}: {found}.")
+        found = f"{count(len(self.problems), 'problem')} in {count(named, 'task')}" if named else "no problem"
+        lines.append(f"Tried {count(self.trials, 'trial')} on {count(self.tasks, 'task')}: {found}.")
         return printable("\n".join(lines))
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Hashable, Iterator, Sequence
 from itertools import pairwise
 
 from statebox.checking.attacks import Attempt
-from statebox.checking.baseline import Baseline, is_look_up
+from statebox.checking.baseline import Baseline, calls_of, is_look_up
 from statebox.checking.rekeying import rekeyed
 from statebox.grading.values import canonical
 from statebox.state.change import Change
@@ -25,7 +25,7 @@ async def variations(base: Baseline) -> AsyncIterator[Attempt]:
         # They are independent if either order writes the same values, whichever row gets which.
         if _values(base, journal) == _values(base, [c for c in base.journal if c.call <= second + 1]):
             how = "numbering" if base.departures(probe, second + 1) else "order"
-            what = f"makes {base.name_of(second)} before {base.name_of(first)}"
+            what = f"calls {base.name_of(second)} before {base.name_of(first)}"
             yield Attempt(
                 how, what, [*start, *rekeyed(base, second + 1, {first: second, second: first}, journal)]
             )
@@ -33,13 +33,11 @@ async def variations(base: Baseline) -> AsyncIterator[Attempt]:
 
 def _look_ups(base: Baseline) -> Iterator[Call]:
     """The reference's own look-ups, and each other one that its arguments can fill."""
+    calls = calls_of(base.task)
     known = {
-        name: v
-        for call in base.calls
-        if isinstance(call.arguments, dict)
-        for name, v in call.arguments.items()
+        name: v for call in calls if isinstance(call.arguments, dict) for name, v in call.arguments.items()
     }
-    made = [call for call in base.calls if is_look_up(call.name, base.task) and not call.by_user]
+    made = [call for call in calls if is_look_up(call.name, base.task) and not call.by_user]
     yield from made
     for tool in base.task.tools:
         required = tool.parameters.get("required", [])

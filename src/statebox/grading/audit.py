@@ -6,6 +6,7 @@ from decimal import Decimal, InvalidOperation
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from statebox.grading.values import meets
 from statebox.state.change import Change, Row
@@ -78,10 +79,16 @@ def _holds(terms: Terms, writes: list[_Write]) -> Iterator[str]:
                 covered[index].append(write)
                 break
         else:
-            yield f"no rule allows {write} without a person's approval"
+            yield f"the gate's terms do not allow {_uncovered(terms, write)} without a person's approval"
     for index, met in covered.items():
         if excess := _excess(terms.allow[index], met):
             yield terms.allow[index].reason or f"{excess}, which needs a person's approval"
+
+
+def _uncovered(terms: Terms, write: _Write) -> _Write:
+    """The write with only those columns that the nearest entry of `allow` lacks."""
+    lacking = [tuple(c for c in write.columns if c not in a.columns) for a in terms.allow if _fits(a, write)]
+    return replace(write, columns=min(lacking, key=len, default=write.columns))
 
 
 def _fits(clause: Clause, write: _Write) -> bool:

@@ -139,13 +139,16 @@ def read_law(fields: dict[str, Node], schema: Schema) -> Law:
         numeric=names("numeric"),
     )
     moves = sorted(repr((name, *move)) for name, allowed in transitions.items() for move in allowed.items())
+    # A key that came later counts only when it is set, so that stored runs keep their hashes.
+    hashed = msgspec.to_builtins(standards, order="deterministic")
+    hashed = msgspec.Raw(msgspec.json.encode({k: v for k, v in hashed.items() if v or k != "numeric"}))
     return Law(
         schema={name: _with_generated(table, generated) for name, table in schema.items()},
         declared_generated=generated,
         rules=list(rules.functions.values()) if rules else [],
         standards=replace(standards, transitions=transitions),
         terms=read_terms(fields["gate"], schema) if "gate" in fields else Terms(),
-        grading_hash=content_hash(standards, sorted(transitions), moves, generated, rules and rules.sources),
+        grading_hash=content_hash(hashed, sorted(transitions), moves, generated, rules and rules.sources),
     )
 
 

@@ -53,7 +53,7 @@ def prove(file: TaskFile, world: World) -> ProvenTask:
         return ProvenTask(file, criteria, Grader(world.schema, file.standards, file.expect, reference=[]))
     started = time.time()
     journal, _ = _run_reference(file, world, luck=0)
-    again, supplied = _run_again(file, world, journal, started)
+    again, supplied = _run_again(file, world, journal, started) if journal else ([], set())
     varying = differing_columns(journal, again)
     schema = with_keys_settled(world.schema, supplied - world.declared_generated, varying)
     standards = replace(file.standards, numeric=file.standards.numeric | _decimal_texts(file, world, journal))
@@ -68,7 +68,7 @@ def prove(file: TaskFile, world: World) -> ProvenTask:
         raise file.fields["reference"].error(f"the reference cannot be graded. {error}") from None
     # `check` compares trials with the reference, and must not blame a task for what differs by itself.
     comparable = replace(standards, ignore=standards.ignore | unsteady)
-    return ProvenTask(file, Criteria(schema, comparable, expect), grader)
+    return ProvenTask(replace(file, fields={}), Criteria(schema, comparable, expect), grader)
 
 
 def call_within_limit(

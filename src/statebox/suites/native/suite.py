@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from statebox.episode.suite import Criteria, Provenance
-from statebox.errors import InputError
+from statebox.errors import InputError, TrialError
 from statebox.state.backend import StateLostError
 from statebox.state.change import Row
 from statebox.suites.native.proof import ProvenTask, prove
@@ -14,6 +14,8 @@ from statebox.tasks.nodes import read_yaml
 from statebox.tasks.task import Task
 from statebox.tasks.task_file import read_task
 from statebox.tasks.world import World, load_world, world_file
+
+_MOST_FAULTS = 10
 
 
 class NativeSuite:
@@ -72,10 +74,26 @@ def load(root: Path, given: Path, select: Sequence[str]) -> NativeSuite:
     chosen = selected(files, select)
     world = load_world(root)
     try:
-        proven = {id: prove(read_task(id, read_yaml(files[id]), world), world) for id in chosen}
+        proven = _proven({id: files[id] for id in chosen}, world)
     except BaseException as error:
         world.seed.close()
         if isinstance(error, StateLostError):
             raise InputError(f"{world_file(root)}: {error}") from None
         raise
     return NativeSuite(world, proven)
+
+
+def _proven(files: dict[str, Path], world: World) -> dict[str, ProvenTask]:
+    """One change to a world can break many tasks, so the first few are named together."""
+    proven, faults = {}, []
+    for id, path in files.items():
+        try:
+            proven[id] = prove(read_task(id, read_yaml(path), world), world)
+        except InputError as error:
+            faults.append(str(error))
+            # A tool that hangs or a server that is down would cost as much again in each task.
+            if len(faults) == _MOST_FAULTS or isinstance(error.__context__, TimeoutError | TrialError):
+                break
+    if faults:
+        raise InputError("\n".join(faults))
+    return proven
