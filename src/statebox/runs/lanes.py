@@ -1,6 +1,7 @@
 """Where trials are played: in this process or in a worker. Both tell their news on one queue."""
 
 import asyncio
+import gc
 import pickle
 import struct
 import sys
@@ -18,6 +19,7 @@ from statebox.runs.rows import PackedTrial
 
 _FRAME_LENGTH = struct.Struct(">Q")
 _TURNS_TO_START = 8
+_OBJECTS_PER_TRIAL = 50
 # A fresh interpreter that imports only statebox, never the caller's script, so that needs no main guard.
 _BOOT = "import sys; sys.path[:] = sys.argv[1:]; from statebox.runs.worker import main; main()"
 
@@ -87,6 +89,7 @@ class LocalLane:
         self._news = news
         self._playing: set[asyncio.Task[None]] = set()
         self._starting: deque[tuple[str, int]] = deque()
+        self._usual_threshold = gc.get_threshold()[0]
 
     def start(self, task: str, repeat: int) -> None:
         if not self._starting:
@@ -99,6 +102,9 @@ class LocalLane:
             playing = asyncio.create_task(self._play(*self._starting.popleft()))
             self._playing.add(playing)
             playing.add_done_callback(self._playing.discard)
+        # At its usual pace, the collector takes a quarter of the CPU to walk 1,000 live trials.
+        if (objects := _OBJECTS_PER_TRIAL * len(self._playing)) > gc.get_threshold()[0] > 0:
+            gc.set_threshold(objects)
         if self._starting:
             asyncio.get_running_loop().call_soon(self._start_some)
 
@@ -110,6 +116,7 @@ class LocalLane:
 
     async def close(self) -> None:
         self._starting.clear()
+        gc.set_threshold(self._usual_threshold)
         for playing in self._playing:
             playing.cancel()
         await asyncio.gather(*self._playing, return_exceptions=True)
