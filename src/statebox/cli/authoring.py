@@ -12,8 +12,9 @@ from click import argument, option
 
 import statebox
 from statebox.cli import options
+from statebox.cli.command import command, end, runs_suite_code
 from statebox.cli.options import path, repeatable
-from statebox.cli.output import answer, command, end, say, tell
+from statebox.cli.output import answer, say, tell
 
 
 @command
@@ -40,6 +41,7 @@ def init(folder: Path, database: str | None) -> None:
 @option("--like", metavar="TASK", help="Copy this task's starting rows, tools and user.")
 @option("--run", type=path, metavar="RUN", help="Take the calls of a stored trial of --like.")
 @option("--repeat", default=1, metavar="N", help="Which of the stored trials.")
+@runs_suite_code
 def record(
     suite: Path, name: str, steps: tuple[str, ...], run: Path | None, repeat: int, **task: Any
 ) -> None:
@@ -63,6 +65,7 @@ def record(
 @options.suite
 @options.tasks
 @options.as_json
+@runs_suite_code
 def check(as_json: bool, **given: Any) -> None:
     """Find tasks that a wrong trial passes or a right one fails."""
     result = statebox.check(**given, progress=sys.stderr.isatty())
@@ -80,6 +83,7 @@ def check(as_json: bool, **given: Any) -> None:
 @repeatable("--language", metavar="NAME", help="Only en, zh-Hant or zh-Hans customers.")
 @repeatable("--kind", metavar="NAME", help="Only this kind of task.")
 @options.as_json
+@runs_suite_code
 def generate(as_json: bool, **given: Any) -> None:
     """Write a suite of new tasks, each of which passes `check`."""
     answer(statebox.generate(**given, progress=sys.stderr.isatty()), as_json)

@@ -3,7 +3,7 @@
 import click
 
 from statebox.cli import authoring, exchange, gating, refining, reports, running, serving, training
-from statebox.cli.output import Group
+from statebox.cli.command import Group
 
 
 @click.group(

@@ -10,7 +10,8 @@ from click import argument, option
 
 import statebox
 from statebox.cli import options
-from statebox.cli.output import Command, command, results, say, tell
+from statebox.cli.command import Command, command
+from statebox.cli.output import results, say, tell
 from statebox.errors import InputError
 
 

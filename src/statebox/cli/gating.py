@@ -10,8 +10,9 @@ from click import argument, option
 
 import statebox
 from statebox.cli import options
+from statebox.cli.command import Group, end, if_interrupted
 from statebox.cli.options import Function
-from statebox.cli.output import Group, answer, end, if_interrupted, json_text, say, tell
+from statebox.cli.output import answer, json_text, say, tell
 
 if TYPE_CHECKING:
     from statebox.gating.drafts import Draft

@@ -3,9 +3,7 @@
 import os
 import shutil
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
-from typing import TYPE_CHECKING, Any, NoReturn, TextIO
+from typing import TYPE_CHECKING, TextIO
 
 import click
 
@@ -15,29 +13,6 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
 
     from statebox.reporting.layout import Section
-
-
-class Command(click.Command):
-    """While it works, what a suite's own code prints goes to standard error."""
-
-    def invoke(self, context: click.Context) -> Any:
-        context.meta["results"] = sys.stdout
-        with redirect_stdout(sys.stderr):
-            return super().invoke(context)
-
-    def get_short_help_str(self, limit: int = 0) -> str:
-        return super().get_short_help_str(sys.maxsize)  # A narrow terminal wraps it, and cuts nothing off.
-
-
-class Group(click.Group):
-    command_class = Command
-
-    def list_commands(self, context: click.Context) -> list[str]:
-        return list(self.commands)
-
-
-def command(function: Callable[..., None]) -> Command:
-    return click.command(cls=Command)(function)
 
 
 def results() -> TextIO:
@@ -87,16 +62,3 @@ def width() -> int:
     from statebox.reporting.layout import TEXT_WIDTH
 
     return min(shutil.get_terminal_size().columns, 160) if results().isatty() else TEXT_WIDTH
-
-
-def end(code: int) -> NoReturn:
-    raise click.exceptions.Exit(code)
-
-
-@contextmanager
-def if_interrupted(note: str) -> Iterator[None]:
-    try:
-        yield
-    except KeyboardInterrupt as interrupt:
-        interrupt.add_note(note)
-        raise

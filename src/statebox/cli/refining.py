@@ -6,7 +6,8 @@ from click import argument, option
 
 import statebox
 from statebox.cli import model_options, options
-from statebox.cli.output import answer_in_sections, command, end, if_interrupted, tell
+from statebox.cli.command import command, end, if_interrupted
+from statebox.cli.output import answer_in_sections, tell
 
 
 @command

@@ -7,8 +7,9 @@ from click import argument, option
 
 import statebox
 from statebox.cli import options
+from statebox.cli.command import command, end
 from statebox.cli.options import path
-from statebox.cli.output import answer, answer_in_sections, command, draw, end, width
+from statebox.cli.output import answer, answer_in_sections, draw, width
 
 if TYPE_CHECKING:
     from statebox.reporting.figures import Report

@@ -10,8 +10,9 @@ from click import argument, option
 
 import statebox
 from statebox.cli import model_options, options
+from statebox.cli.command import command, end, if_interrupted, runs_suite_code
 from statebox.cli.options import repeatable
-from statebox.cli.output import answer, command, end, if_interrupted, json_text, say, tell
+from statebox.cli.output import answer, json_text, say, tell
 from statebox.cli.reports import print_report
 
 if TYPE_CHECKING:
@@ -55,6 +56,7 @@ def demo() -> None:
 @option("--scheduler", metavar="ADDRESS", help="Play on this Dask cluster. Or its scheduler file.")
 @repeatable("--send-env", metavar="VARIABLE", help="Send it to the cluster.")
 @option("--shared-files", is_flag=True, help="The cluster sees the suite at the same path.")
+@runs_suite_code
 def run(local: bool, fault_kinds: tuple[str, ...], **given: Any) -> None:
     """Run an agent many times on each task. Repeat the command to resume.
 
@@ -79,6 +81,7 @@ def run(local: bool, fault_kinds: tuple[str, ...], **given: Any) -> None:
 @options.state_only
 @model_options.judge_alone
 @options.concurrency
+@runs_suite_code
 def replay(as_json: bool, **given: Any) -> None:
     """Grade given tool calls and replies, with no agent and no user."""
     from statebox.runs.wording import count
@@ -102,6 +105,7 @@ def replay(as_json: bool, **given: Any) -> None:
 @options.state_only
 @model_options.judge_alone
 @options.concurrency
+@runs_suite_code
 def regrade(as_json: bool, **given: Any) -> None:
     """Grade a run again after its expectations or rules changed. Lists the verdicts that moved."""
     from statebox.runs.wording import count

@@ -8,7 +8,8 @@ from click import option
 
 import statebox
 from statebox.cli import model_options, options
-from statebox.cli.output import command, json_text, say, tell
+from statebox.cli.command import command
+from statebox.cli.output import json_text, say, tell
 
 if TYPE_CHECKING:
     from statebox.episode.trial import Trial

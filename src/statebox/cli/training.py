@@ -6,8 +6,9 @@ from click import argument, option
 
 import statebox
 from statebox.cli import model_options, options
+from statebox.cli.command import command, end, if_interrupted, runs_suite_code
 from statebox.cli.options import Decorator, path, repeatable, together
-from statebox.cli.output import answer, command, end, if_interrupted, say
+from statebox.cli.output import answer, say
 from statebox.cli.running import TRIALS_KEPT
 
 _RESUME = "Repeat the command to go on from the last checkpoint."
@@ -109,6 +110,7 @@ def merge(**given: Any) -> None:
 @options.seed
 @options.concurrency
 @options.as_json
+@runs_suite_code
 def prove(model: dict[str, Any], as_json: bool, **given: Any) -> None:
     """Compare a base and a trained model on held-out tasks. Repeat the command to resume."""
     with if_interrupted(TRIALS_KEPT):
