@@ -11,6 +11,7 @@ from statebox.episode.blocking import wait_for
 from statebox.gating.desk import Desk
 from statebox.gating.drafts import Delivery, Draft
 from statebox.redaction import redact
+from statebox.state.backend import StateLostError
 from statebox.tasks.effects import KEY_PARAMETER, Effect
 
 
@@ -42,7 +43,13 @@ def _moved_on(
         desk.store.note(id, f"effect {new.state}", by, ": ".join(filter(None, (new.effect.name, new.error))))
         return True, draft
 
-    return desk.do("draft", work)
+    try:
+        return desk.do("draft", work)
+    except StateLostError as error:
+        raise StateLostError(
+            f"Draft {id} is committed, but the gate could not note that its effect {new.effect.name} is "
+            f"{new.state}. Look at `statebox gate show`, then run `statebox gate deliver`. The cause: {error}"
+        ) from None
 
 
 def _run(desk: Desk, effect: Effect, key: str) -> str | None:

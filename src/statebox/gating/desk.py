@@ -66,6 +66,10 @@ class Desk:
             self.live.close()
 
     def _read_rules(self) -> None:
+        if not self.live.schema:
+            raise InputError(
+                f"{self.live.name} has no tables. Give --database the one that the tools work on."
+            )
         if self._shape != self.live.shape:
             try:
                 self.book = Rulebook(self.suite, self.live)

@@ -12,8 +12,8 @@ from statebox.terminal import printable
 
 MOST_CALLS = 1000
 MOST_ARGUMENT_BYTES = 4 * 2**20
-_MOST_DEPTH = 64
-_LONGEST_LABEL = 200
+MOST_DEPTH = 64
+LONGEST_LABEL = 200
 _SHAPE = 'a list of {"name": ..., "arguments": {...}}'
 
 NamedCall = tuple[str, dict[str, Any]]
@@ -21,8 +21,8 @@ NamedCall = tuple[str, dict[str, Any]]
 
 def label(what: str, text: str) -> str:
     """A name or key that is stored as it is."""
-    if not (isinstance(text, str) and text.strip() and len(text) <= _LONGEST_LABEL):
-        raise InputError(f"{what} must be a text of 1 to {_LONGEST_LABEL} characters.")
+    if not (isinstance(text, str) and text.strip() and len(text) <= LONGEST_LABEL):
+        raise InputError(f"{what} must be a text of 1 to {LONGEST_LABEL} characters.")
     if printable(text) != text or "\n" in text:
         raise InputError(f"{what} may not hold control characters.")
     return text
@@ -41,8 +41,8 @@ def plain_arguments(arguments: Any) -> dict[str, Any]:
         raise ValueError(f"the arguments cannot be read as JSON: {error}") from None
     if not isinstance(plain, dict):
         raise ValueError("the arguments must be a JSON object")
-    if not _is_shallow(plain, _MOST_DEPTH):
-        raise ValueError(f"the arguments nest over {_MOST_DEPTH} levels deep")
+    if not _is_shallow(plain, MOST_DEPTH):
+        raise ValueError(f"the arguments nest over {MOST_DEPTH} levels deep")
     return plain
 
 

@@ -70,8 +70,6 @@ class Rulebook:
     """Good for as long as the database keeps its `shape`."""
 
     def __init__(self, suite: GatedSuite, live: Live) -> None:
-        if not live.schema:
-            raise InputError(f"{live.name} has no tables. Give --database the one that the tools work on.")
         self.law = read_law(suite.fields, live.schema)
         self.lens = Lens(self.law.schema, self.law.standards)
         self.key_names = KeyNames(self.law.schema)

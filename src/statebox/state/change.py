@@ -13,8 +13,8 @@ class Change(Struct, frozen=True):
     """What one tool call did to one row, all told.
 
     `before` is None for an insert and `after` is None for a delete; otherwise both are whole rows and
-    they differ. A row whose key changes is a delete and an insert, and so is a deleted row whose number SQLite
-    hands to a new one. Calls are numbered from 1 in each trial, failed ones included.
+    they differ. A row whose key changes is a delete and an insert, and so is a deleted row whose number
+    SQLite hands to a new one. Calls are numbered from 1 in each trial, failed ones included.
     """
 
     table: str

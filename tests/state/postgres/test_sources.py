@@ -5,7 +5,7 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from decimal import Decimal
 
 import pytest
@@ -69,6 +69,24 @@ def test_names_of_builtin_types_domains_and_computed_columns(postgres):
         assert (change.key, change.before, change.after["n"]) == (key, row, 5)
         assert [shown.before["n"] for shown, _ in seed.walk([change])] == [Decimal("0.1")]
         assert seed.find("sums", {}, 9) == [(key, row)]
+
+
+def test_among_many_sequences_those_that_a_trial_moved_are_put_back(postgres):
+    script = "".join(
+        f'CREATE TABLE "T {n}" (id serial CHECK (id > 0), n int CHECK (n > 0));' for n in range(30)
+    )
+    insert = 'INSERT INTO "T {}" (n) VALUES ({}) RETURNING id'.format
+
+    def stubborn(db):
+        with suppress(Exception):
+            db.query(insert(7, 0))
+
+    with closing(postgres_seed(postgres, script)) as seed:
+        for _ in range(3):
+            with closing(seed.open()) as store:
+                store.transact(stubborn, 1)
+                assert [run(store, insert(n, 1))[0][0]["id"] for n in (3, 29, 3, 7)] == [1, 1, 2, 2]
+                run(store, "SAVEPOINT s", insert(3, 1), "ROLLBACK TO s")
 
 
 def test_an_extensions_table_cannot_be_written(postgres):

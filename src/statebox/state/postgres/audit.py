@@ -15,7 +15,9 @@ from statebox.state.postgres.triggers import (
     FUNCTION_SETTINGS,
     adding_triggers,
 )
+from statebox.state.postgres.values import array_text
 
+_FEW_SEQUENCES = 20  # Reading this many costs what listing the locks does.
 SCHEMA_CHANGED, TOO_MANY_ROWS = "SBX01", "SBX02"
 _CATALOGS = (
     *("pg_class", "pg_proc", "pg_type", "pg_enum", "pg_trigger", "pg_constraint", "pg_attrdef"),
@@ -56,7 +58,7 @@ BEGIN RETURN (SELECT {DIGEST} FROM ({_ALL_OBJECTS}
     UNION ALL SELECT xmin FROM pg_namespace WHERE nspname !~ '^pg_' /* large objects */) objects);
 END $$;
 
-CREATE FUNCTION statebox_audit.drain(shape text, most int, visited boolean) RETURNS text
+CREATE FUNCTION statebox_audit.drain(shape text, most int, visited boolean, is_whole boolean) RETURNS text
 LANGUAGE plpgsql SECURITY DEFINER AS $$
 DECLARE writes json := '[]'; total int; meddled boolean := visited;
 BEGIN
@@ -69,7 +71,7 @@ BEGIN
         INTO writes, total FROM gone;
         IF total > most THEN RAISE SQLSTATE '{TOO_MANY_ROWS}'; END IF;
     END IF;
-    RETURN json_build_array(writes, statebox_audit.sequences(), meddled);
+    RETURN json_build_array(writes, statebox_audit.sequences(is_whole), meddled);
 END $$;
 
 CREATE FUNCTION statebox_audit.forget(report text) RETURNS text LANGUAGE plpgsql AS $$
@@ -166,9 +168,34 @@ def install_audit(connection: Connection, layouts: Mapping[str, Layout]) -> Audi
 
 
 def _sequence_reader(sequences: list[str]) -> str:
-    states = ", ".join(f"(SELECT json_build_array(last_value, is_called) FROM {name})" for name in sequences)
-    body = literal(f"BEGIN RETURN to_json(ARRAY[{states}]::json[]); END")
-    return f"CREATE FUNCTION statebox_audit.sequences() RETURNS json LANGUAGE plpgsql AS {body}"
+    """Gives [number, last value, is called] for at least each sequence that has moved.
+
+    A transaction keeps a lock on each that it used, which does if it `is_whole`: all since the last reading.
+    """
+    states = ", ".join(
+        f"(SELECT json_build_array({number}, last_value, is_called) FROM {name})"
+        for number, name in enumerate(sequences)
+    )
+    body = f"""
+        DECLARE names regclass[]; used regclass; state json; states json[] := '{{}}';
+        BEGIN
+            IF NOT is_whole OR {len(sequences)} <= {_FEW_SEQUENCES} THEN
+                RETURN to_json(ARRAY[{states}]::json[]);
+            END IF;
+            names := {literal(array_text(sequences))};
+            FOR used IN SELECT DISTINCT relation FROM pg_locks WHERE pid = pg_backend_pid() LOOP
+                CONTINUE WHEN array_position(names, used) IS NULL;
+                EXECUTE format('SELECT json_build_array($1, last_value, is_called) FROM %s', used)
+                    INTO state USING array_position(names, used) - 1;
+                states := states || state;
+            END LOOP;
+            RETURN to_json(states);
+        END
+    """
+    return (
+        "CREATE FUNCTION statebox_audit.sequences(is_whole boolean) RETURNS json LANGUAGE plpgsql "
+        f"AS {literal(body)}"
+    )
 
 
 def _silencers(connection: Connection) -> tuple[str, str]:

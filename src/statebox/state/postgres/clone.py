@@ -20,7 +20,7 @@ Place = tuple[int, str]
 NO_LIMIT = 2**31 - 1
 _WRITES_BETWEEN_VACUUMS = 1000
 _Entry = tuple[int, str | None, str | None, str | None, str | None]
-_report = msgspec.json.Decoder(tuple[list[_Entry], Sequences, bool])
+_report = msgspec.json.Decoder(tuple[list[_Entry], list[tuple[int, int, bool]], bool])
 
 
 class Write(Struct, frozen=True):
@@ -61,7 +61,7 @@ class Clone:
         self._mover = connection
         self.holder: State | None = None
         """The state that it was last taken for, which may well be asked for again."""
-        self.state = State()
+        self.state = State(sequences=[(0, False)] * len(audit.sequences))
         self._audit = audit
         self._places: defaultdict[tuple[str, str], set[Place]] = defaultdict(set)
         """Where the rows lie that were written to tables with no key, so that no scan has to find them."""
@@ -79,13 +79,17 @@ class Clone:
         self._mover.close()
         self.connection.close()
 
-    def commit(self, most_rows: int = NO_LIMIT) -> list[Write]:
-        """End a tool's transaction, and return what it wrote. Raises psycopg.Error if it cannot stand."""
-        sql = f"CLOSE ALL; SELECT statebox_audit.forget({self._draining(False, most_rows)}); COMMIT"
+    def commit(self, most_rows: int = NO_LIMIT, is_whole: bool = False) -> list[Write]:
+        """End a tool's transaction, and return what it wrote. Raises psycopg.Error if it cannot stand.
+
+        It `is_whole` if no other was rolled back since the clone was taken.
+        """
+        draining = self._draining(most_rows=most_rows, is_whole=is_whole)
+        sql = f"CLOSE ALL; SELECT statebox_audit.forget({draining}); COMMIT"
         return self._absorb(only_value(self.connection, sql))
 
     def roll_back(self) -> None:
-        sql = f"ROLLBACK; SELECT statebox_audit.forget({self._draining(False)})"
+        sql = f"ROLLBACK; SELECT statebox_audit.forget({self._draining()})"
         self._absorb(last_value(self.connection, sql))
 
     def drain(self, visited: bool = False) -> list[Write]:
@@ -111,7 +115,7 @@ class Clone:
             if now != wanted
         )
         quietly = f"{self._audit.silence}{rewrite}{self._audit.resume}"
-        sql = f"{quietly if rewrite else ''}{rewind} SELECT {self._draining(False)}"
+        sql = f"{quietly if rewrite else ''}{rewind} SELECT {self._draining(is_whole=True)}"
         self._absorb(last_value(self._mover, sql))
         # Our own writes are logged like any others, so the log proves that the move came out right.
         if self.state != target:
@@ -119,8 +123,8 @@ class Clone:
         if rewrite and self._audit.resume:
             self._fingerprint, self._may_be_altered = self._read_fingerprint(), False
 
-    def _draining(self, visited: bool, most_rows: int = NO_LIMIT) -> str:
-        return f"statebox_audit.drain('{self._audit.shape}', {most_rows}, {visited})"
+    def _draining(self, visited: bool = False, most_rows: int = NO_LIMIT, is_whole: bool = False) -> str:
+        return f"statebox_audit.drain('{self._audit.shape}', {most_rows}, {visited}, {is_whole})"
 
     def _read_fingerprint(self) -> str:
         return last_value(self.connection, "SELECT statebox_audit.fingerprint()")
@@ -150,7 +154,10 @@ class Clone:
         return "".join(statements)
 
     def _absorb(self, report: str) -> list[Write]:
-        entries, self.state.sequences, meddled = _report.decode(report)
+        entries, sequences, meddled = _report.decode(report)
+        self.state.sequences = self.state.sequences.copy()  # Other states share the list.
+        for number, last, is_called in sequences:
+            self.state.sequences[number] = (last, is_called)
         self._may_be_altered |= meddled
         writes = []
         for number, was, now, was_at, now_at in entries:

@@ -56,6 +56,7 @@ class Session:
         self._begins = begins
         self.fault: psycopg.Error | None = None
         """The server's own failure, if a query met one. It is not for a tool or rule to catch."""
+        self.has_failed = False
         self.sent: list[str] | None = None
         """Set this to a list, and it gains each statement with its values."""
         self.opening = ""
@@ -69,6 +70,7 @@ class Session:
             for statement in split(self._rewrite(sql)):
                 rows += self._execute(self._connection, statement, params)
         except psycopg.Error as error:
+            self.has_failed = True
             if is_fault(error):
                 self.fault = self.fault or error
             elif params and _OTHER_PLACEHOLDER.search(sql) and not any(one.names for one in split(sql)):

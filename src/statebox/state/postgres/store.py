@@ -39,7 +39,7 @@ class PostgresStore:
             result = work(session)
             if session.fault:
                 raise session.fault
-            writes = clone.commit(MAX_ROWS_WRITTEN)
+            writes = clone.commit(MAX_ROWS_WRITTEN, is_whole=not session.has_failed)
         except BaseException as error:
             session.withdraw()
             self._running = None

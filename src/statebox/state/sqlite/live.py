@@ -30,6 +30,16 @@ _FAULTS = (
     *(apsw.BusyError, apsw.LockedError, apsw.IOError, apsw.FullError, apsw.CorruptError),
     *(apsw.CantOpenError, apsw.NotADBError, apsw.ProtocolError),
 )
+_NEEDS_RIGHTS = "This user must be able to write both the file and its folder"
+_NEEDS_ROOM = "Check that its disk has room, and try again"
+_REMEDIES: dict[type, str] = {
+    apsw.ReadOnlyError: _NEEDS_RIGHTS,
+    apsw.CantOpenError: _NEEDS_RIGHTS,
+    apsw.FullError: _NEEDS_ROOM,
+    apsw.IOError: _NEEDS_ROOM,
+    apsw.BusyError: f"Another program held it for {WAIT_SECONDS} seconds: try again when that is done",
+    apsw.CorruptError: "Run PRAGMA integrity_check on it",
+}
 
 
 class _Recorder(Recorder):
@@ -254,7 +264,8 @@ class LiveSqlite(GuardedConnection):
             raise self._lost(self._fault)
 
     def _lost(self, error: apsw.Error) -> StateLostError:
-        return StateLostError(f"{self.name} could not be used: {error}. Nothing was written; try again.")
+        remedy = _REMEDIES.get(type(error), "Try again")
+        return StateLostError(f"{self.name} could not be used: {error}. Nothing was written. {remedy}.")
 
     def _must_stop(self) -> bool:
         return super()._must_stop() or (not self._trusted and time.monotonic() > self._deadline)
