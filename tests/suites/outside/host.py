@@ -21,6 +21,9 @@ class Counter:
         self.total += amount
         return self.total
 
+    def nap(self, seconds):
+        time.sleep(seconds)
+
     def draw(self):
         return uuid.uuid4().hex
 
@@ -48,6 +51,9 @@ class Host:
 
     def refuse(self):
         raise InputError("mend this")
+
+    def sleep(self):
+        time.sleep(120)
 
     def crash(self):
         return 1 / 0

@@ -83,6 +83,17 @@ async def test_a_hung_tool_holds_up_no_other_trial_and_dies_with_its_child(worke
     assert await stuck.act("add", 0) == 1
 
 
+async def test_only_a_tool_may_keep_a_worker_silent(workers, monkeypatch):
+    workers.stall_seconds = 60
+    session = await workers.open(1)
+    with monkeypatch.context() as patch:
+        patch.setattr("statebox.suites.outside.process.ANSWER_SECONDS", 0.1)
+        await session.act("nap", 0.5)
+        with pytest.raises(TrialError, match=r"no answer in 0\.1 s"):
+            await workers.ask("sleep")
+    assert await session.act("add", 1) == 2
+
+
 async def test_a_crash_errs_its_own_trial_and_those_that_cannot_be_played_again(workers):
     culprit, other, random = [await workers.open(10) for _ in range(3)]
     await random.act("draw")

@@ -36,8 +36,10 @@ def ask_tau2(question, items, folder):
     source, sink = folder / "questions.json", folder / "answers.json"
     source.write_text(json.dumps(items))
     quiet = {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "LOGURU_AUTOINIT": "False"}
+    # An installed tau2 looks for its data beside its code.
+    data = {"TAU2_DATA_DIR": str(Path(CHECKOUT, "data").resolve())}
     command = [PYTHON, "-P", Path(__file__).with_name("oracle.py"), question, source, sink]
-    subprocess.run(command, env=os.environ | quiet, check=True)
+    subprocess.run(command, env=data | os.environ | quiet, check=True)
     return json.loads(sink.read_text())
 
 

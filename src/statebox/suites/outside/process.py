@@ -8,6 +8,7 @@ import sys
 from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
+from math import inf
 from pathlib import Path
 from time import monotonic
 from typing import Any, NamedTuple, cast
@@ -25,6 +26,8 @@ _HARMLESS = frozenset(
         *("USERPROFILE", "HOMEDRIVE", "HOMEPATH", "APPDATA", "LOCALAPPDATA", "PROGRAMFILES"),
     )
 )
+ANSWER_SECONDS = 300.0
+"""For any request but a tool call, counted from when its turn comes."""
 _TICK = 0.25
 
 
@@ -34,7 +37,8 @@ class DisplacedError(Exception):
 
 class _Pending(NamedTuple):
     reply: asyncio.Future[Any]
-    stall_seconds: float | None
+    stall_seconds: float
+    is_tool: bool
 
 
 def worker_variables(extra: Mapping[str, str]) -> dict[str, str]:
@@ -77,18 +81,18 @@ class Worker(asyncio.SubprocessProtocol):
             await self.close()
             raise
 
-    def send(self, request: Any, stall_seconds: float | None = None) -> asyncio.Future[Any]:
+    def send(self, request: Any, stall_seconds: float = inf, is_tool: bool = False) -> asyncio.Future[Any]:
         if not self.alive:
             raise DisplacedError
         self._input.write(serving.frame(request))
         if not self._pending:
             self._busy_since = monotonic()
-        self._pending.append(_Pending(self._loop.create_future(), stall_seconds))
+        self._pending.append(_Pending(self._loop.create_future(), stall_seconds, is_tool))
         return self._pending[-1].reply
 
-    async def request(self, request: Any, stall_seconds: float | None = None) -> Any:
+    async def request(self, request: Any, stall_seconds: float = inf, is_tool: bool = False) -> Any:
         """The answer. Should it take `stall_seconds`, the requests behind it are sent elsewhere."""
-        reply = self.send(request, stall_seconds)
+        reply = self.send(request, stall_seconds, is_tool)
         try:
             outcome, value = await reply
         except asyncio.CancelledError:
@@ -135,8 +139,11 @@ class Worker(asyncio.SubprocessProtocol):
             return
         self._loop.call_later(_TICK, self._watch)
         if self._pending:
-            reply, stall_seconds = self._pending[0]
-            if stall_seconds is not None and monotonic() - self._busy_since > stall_seconds:
+            reply, stall_seconds, is_tool = self._pending[0]
+            busy = monotonic() - self._busy_since
+            if busy > ANSWER_SECONDS and not is_tool:
+                self._fail(f"gave no answer in {ANSWER_SECONDS:g} s: a server or a test hangs")
+            elif busy > stall_seconds:
                 self.retired = True
                 self._displace(1)
                 if reply.done():  # Nobody waits for it.
@@ -166,11 +173,14 @@ class Worker(asyncio.SubprocessProtocol):
         # The pipes may still hold answers, which tell whose request it died in.
         self._loop.call_later(_TICK if self.alive else 0, self._bury)
 
-    def _bury(self) -> None:
+    def _fail(self, how: str) -> None:
+        """End the worker, and blame the request that it was working on."""
         if self._pending and not (reply := self._pending[0].reply).done():
             words = self._last_words.decode(errors="replace").strip()
-            code = self._transport.get_returncode()
-            reply.set_result(("trial", f"The suite's worker ended with code {code}.\n{words}".strip()))
+            reply.set_result(("trial", f"The suite's worker {how}.\n{words}".strip()))
         self.kill()
+
+    def _bury(self) -> None:
+        self._fail(f"ended with code {self._transport.get_returncode()}")
         self._transport.close()
         self._loop.call_soon(self._ended.set_result, None)

@@ -4,6 +4,7 @@ A frame is four bytes of length and one marshalled value. The first names the ho
 arguments. Each later one is `(trial, method, arguments)`, and gets `(outcome, value)` back, in order.
 """
 
+import gc
 import marshal
 import os
 import signal
@@ -71,6 +72,8 @@ def serve() -> None:
     source, sink = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
+    # A host builds many objects that last, and the collector would scan them again and again.
+    gc.set_threshold(50_000)
     _import_statebox()
     from statebox.errors import InputError, TrialError
 

@@ -127,6 +127,13 @@ class Table(MutableMapping[Any, Any]):
     def __len__(self) -> int:
         return len(self._rows)
 
+    def lend_all(self) -> list[Any]:
+        """Every row, at a fraction of the cost of `values`. Nothing may have been written since `settle`."""
+        self._lent.update(self.kept)
+        for kept in self.kept.values():
+            kept.snapshot = kept.snapshot or Snapshot(kept.row)
+        return [kept.row for kept in self.kept.values()]
+
     def replace(self, rows: Mapping[Any, Any]) -> None:
         """Hold these rows, in this order: for tools that keep a table as a list."""
         self._rows = {key: self._keep(key, row) for key, row in rows.items()}

@@ -5,24 +5,19 @@ of one trial, whose methods a `Session` calls. Arguments and results are built-i
 A host may raise InputError or TrialError; whatever else it raises becomes a TrialError.
 
 When a tool is slow or hangs, the other trials move to a new worker by making their calls again there.
+A tool call's time is the episode's to limit. Any other request gets `process.ANSWER_SECONDS`.
 """
 
 import asyncio
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 from statebox.errors import TrialError
-from statebox.state.change import Change
 from statebox.suites.outside.process import DisplacedError, Worker
-from statebox.suites.outside.tables import RowChange
 
 _MOVES = 20
-
-
-def numbered(changes: Iterable[RowChange], call: int) -> list[Change]:
-    return [Change(table, key, before, after, call) for table, key, before, after in changes]
 
 
 class Workers:
@@ -85,18 +80,22 @@ class Session:
 
     async def act(self, method: str, *arguments: Any) -> Any:
         """Call a method that may change the state. If this is cancelled or raises, it changed nothing."""
-        result = await self.ask(method, *arguments)
+        result = await self._request(method, arguments, is_tool=True)
         self._past.append((method, arguments, result))
         return result
 
     async def ask(self, method: str | None, *arguments: Any) -> Any:
         """Call a method that only reads. With None, do no more than bring the state into a worker."""
+        return await self._request(method, arguments, is_tool=False)
+
+    async def _request(self, method: str | None, arguments: tuple[Any, ...], is_tool: bool) -> Any:
+        stall_seconds = self._workers.stall_seconds
         for _ in range(_MOVES):
             try:
                 worker = self._worker or await self._settle()
                 if method is None:
                     return None
-                return await worker.request((self._number, method, arguments), self._workers.stall_seconds)
+                return await worker.request((self._number, method, arguments), stall_seconds, is_tool)
             except DisplacedError:
                 self.close()
             except BaseException:
@@ -110,7 +109,8 @@ class Session:
         self._number = self._workers.new_number()
         await worker.request((self._number, "open", self._opening))
         for method, arguments, result in self._past:
-            if await worker.request((self._number, method, arguments), self._workers.stall_seconds) != result:
+            request = (self._number, method, arguments)
+            if await worker.request(request, self._workers.stall_seconds, is_tool=True) != result:
                 raise TrialError("The trial lost its worker, and its tools answered otherwise in a new one.")
         return worker
 

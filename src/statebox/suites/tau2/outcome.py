@@ -9,13 +9,12 @@ from statebox.episode.suite import Criteria
 from statebox.grading.derive import outcome_of
 from statebox.grading.grader import Grader
 from statebox.grading.verdict import Finding
-from statebox.state.change import Change, Key, Row
+from statebox.state.change import Change, Key
 from statebox.state.schema import Schema, Table
-from statebox.suites.outside.workers import numbered
+from statebox.suites.outside.journal import journal_of, numbered, written
+from statebox.suites.outside.tables import RowChange
 from statebox.suites.tau2.case import Reward
 from statebox.tasks.outcome import Expected, Standards, Update
-
-_Changes = list[tuple[str, Key, Row | None, Row | None]]
 
 
 class Layout(Struct, frozen=True):
@@ -27,13 +26,13 @@ class Layout(Struct, frozen=True):
 
 
 class Golden(Struct, frozen=True):
-    setup: _Changes
-    calls: list[tuple[dict[str, Any], _Changes]]
+    setup: list[RowChange]
+    calls: list[tuple[dict[str, Any], list[RowChange]]]
     """The arguments and changes of each golden call that may write."""
     tables: list[Layout]
 
     def journal(self) -> list[Change]:
-        return [change for n, (_, changes) in enumerate(self.calls, 1) for change in numbered(changes, n)]
+        return journal_of(changes for _, changes in self.calls)
 
 
 class WholeOutcome:
@@ -100,7 +99,7 @@ def _schema(golden: Golden) -> Schema:
     }
     generated = set(made.values())
     references: dict[str, dict[str, tuple[str, str]]] = {name: {} for name in keys}
-    for table, column, value in _written(golden.journal()) if made else ():
+    for table, column, value in written(*golden.journal()) if made else ():
         if isinstance(value, list):
             # A list that gains a new id holds it at a place that depends on the order of the calls.
             if any(isinstance(item, str) and item in made for item in value):
@@ -117,10 +116,3 @@ def _schema(golden: Golden) -> Schema:
         )
         for table in golden.tables
     }
-
-
-def _written(journal: Sequence[Change]) -> Iterator[tuple[str, str, Any]]:
-    for change in journal:
-        for column, value in (change.after or {}).items():
-            if value != (change.before or {}).get(column):
-                yield change.table, column, value

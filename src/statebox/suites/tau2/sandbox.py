@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
 from statebox.episode.suite import ToolResult
@@ -12,7 +11,8 @@ from statebox.grading.judge import Judge
 from statebox.grading.trace import Trace
 from statebox.grading.verdict import Finding, Result, Verdict
 from statebox.models.chat import Message
-from statebox.suites.outside.workers import Session, numbered
+from statebox.suites.outside.journal import arguments_of, numbered
+from statebox.suites.outside.workers import Session
 from statebox.suites.tau2.case import Case
 from statebox.suites.tau2.official import played, premature_end, unsaid
 from statebox.suites.tau2.outcome import Outcome
@@ -91,12 +91,4 @@ class _AskedOnce(Judge):
 
 
 def _calls(messages: Iterable[Message]) -> list[tuple[str, dict[str, Any] | None]]:
-    """Each call's name and arguments, or None for arguments that no tool could be given."""
-    return [(call.name, _parsed(call.arguments)) for message in messages for call in message.calls]
-
-
-def _parsed(arguments: str) -> dict[str, Any] | None:
-    try:
-        return msgspec.json.decode(arguments.strip() or "{}", type=dict[str, Any])
-    except (ValueError, RecursionError):
-        return None
+    return [(call.name, arguments_of(call)) for message in messages for call in message.calls]

@@ -10,6 +10,7 @@ from statebox.errors import InputError, TrialError
 from statebox.state.change import Row
 from statebox.suites.outside.cache import digest
 from statebox.suites.outside.checkout import commit_of
+from statebox.suites.outside.once import OncePerTask
 from statebox.suites.tau2.case import case_of
 from statebox.suites.tau2.catalog import Checkout
 from statebox.suites.tau2.choice import OFFICIAL_SPLIT, Choice
@@ -29,7 +30,7 @@ class Tau2Suite:
     def __init__(self, checkout: Checkout, given: Path, choice: Choice) -> None:
         self._checkout = checkout
         self._cases = {id: case_of(id, *found) for id, found in choice.tasks.items()}
-        self._outcomes: dict[str, Outcome] = {}
+        self._outcome = OncePerTask(self._work_out)
         self._domains = {case.domain.name: case.domain for case in self._cases.values()}
         self.name = "tau2-bench"
         self.path = given
@@ -59,16 +60,13 @@ class Tau2Suite:
         if "workers" in vars(self._checkout):
             await self._checkout.workers.close()
 
-    async def _outcome(self, task: Task) -> Outcome:
-        if task.id not in self._outcomes:
-            case = self._cases[task.id]
-            try:
-                golden = await self._checkout.workers.ask("golden", case.ticket)
-            except InputError as error:
-                raise InputError(f"{task.id} cannot run: {error}") from None
-            if task.id not in self._outcomes:  # Another trial of the task may have got here first.
-                self._outcomes[task.id] = outcome(msgspec.convert(golden, Golden), case.reward)
-        return self._outcomes[task.id]
+    async def _work_out(self, task: Task) -> Outcome:
+        case = self._cases[task.id]
+        try:
+            golden = await self._checkout.workers.ask("golden", case.ticket)
+        except InputError as error:
+            raise InputError(f"{task.id} cannot run: {error}") from None
+        return outcome(msgspec.convert(golden, Golden), case.reward)
 
     def _provenance(self, choice: Choice) -> Provenance:
         departures = [

@@ -84,7 +84,8 @@ def parsed(text: str, path: Path, first_line: int = 1) -> Any:
     except yaml.MarkedYAMLError as error:
         line = first_line + (error.problem_mark.line if error.problem_mark else 0)
         raise InputError(f"{path}:{line}: this is not valid YAML: {error.problem}.") from None
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
+    # PyYAML lets the last two through for a value that does not fit its tag.
+    except (yaml.YAMLError, ValueError, RecursionError, LookupError, AttributeError) as error:
         raise InputError(f"{path}:{first_line}: this is not valid YAML: {error}") from None
 
 

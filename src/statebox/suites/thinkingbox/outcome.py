@@ -12,6 +12,7 @@ from statebox.episode.suite import Criteria
 from statebox.grading.derive import outcome_of
 from statebox.state.change import Change
 from statebox.state.schema import Table
+from statebox.suites.outside.journal import written
 from statebox.tasks.outcome import Between, Equals, Expected, Insert, Matcher, OneOf, Standards, Update
 from statebox.tasks.task import Call
 
@@ -42,8 +43,7 @@ def criteria_of(
     # An unstable date that the agent must supply is no free text: we hold it to its day.
     days = {
         (table, column)
-        for change in journal
-        for table, column, value in _written(change)
+        for table, column, value in written(*journal)
         if (table, column) in unstable and column not in _TIME_STAMPS and _is_instant(value)
     }
     tickets = [
@@ -69,12 +69,6 @@ def criteria_of(
     return Criteria(schema, standards, expect)
 
 
-def _written(change: Change) -> Iterator[tuple[str, str, Any]]:
-    for column, value in (change.after or {}).items():
-        if value is not None and value != (change.before or {}).get(column):
-            yield change.table, column, value
-
-
 def _leaves(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
     if isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else ((name, item) for item in value):
@@ -92,8 +86,8 @@ def _generated(
     for change in journal:
         key = tables[change.table]["key"]
         arguments = set(_leaves(calls[change.call - 1].arguments))
-        written = [(column, str(value)) for _, column, value in _written(change) if type(value) in (str, int)]
-        for column, value in sorted(written, key=lambda cell: cell[0] not in key):
+        cells = [(column, str(value)) for _, column, value in written(change) if type(value) in (str, int)]
+        for column, value in sorted(cells, key=lambda cell: cell[0] not in key):
             here = (change.table, column)
             sources = [source for source, values in made_up.items() if value in values and source != here]
             if value.isdecimal():

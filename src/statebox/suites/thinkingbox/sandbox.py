@@ -5,7 +5,6 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -17,7 +16,8 @@ from statebox.grading.judge import Judge
 from statebox.grading.trace import Trace
 from statebox.grading.verdict import Finding, Result, Verdict
 from statebox.state.change import Row
-from statebox.suites.outside.workers import Session, Workers, numbered
+from statebox.suites.outside.journal import arguments_of, numbered
+from statebox.suites.outside.workers import Session, Workers
 from statebox.suites.thinkingbox.tasks import Script
 from statebox.suites.thinkingbox.worker.results import json_object
 from statebox.tasks.outcome import ReplyChecks
@@ -76,14 +76,12 @@ class ThinkingBoxSandbox:
         calls = [call for message in trace.messages[self._first_live_turn :] for call in message.calls]
         tools = {tool.name for tool in self._task.tools}
         for number, (call, record) in enumerate(zip(calls, trace.calls, strict=False), 1):
-            if record.fault and not record.changes:
+            arguments = arguments_of(call)
+            if arguments is None or call.name not in tools or (record.fault and not record.changes):
                 continue
-            with suppress(msgspec.DecodeError):
-                arguments = msgspec.json.decode(call.arguments.strip() or "{}", type=dict[str, Any])
-                if call.name in tools:
-                    result = await self.call(call.name, arguments, number, False)
-                    if len(result.changes) != record.changes:
-                        raise TrialError(f"Call {number} ({call.name}) does not have the effect that it had.")
+            result = await self.call(call.name, arguments, number, False)
+            if len(result.changes) != record.changes:
+                raise TrialError(f"Call {number} ({call.name}) does not have the effect that it had.")
 
     async def grade(self, trace: Trace, judge: Judge | None, state_only: bool) -> Verdict:
         self._turns = self._turns_of(trace)

@@ -17,7 +17,9 @@ from statebox.grading.grader import Grader
 from statebox.state.change import Row
 from statebox.suites.outside.cache import cached, digest
 from statebox.suites.outside.checkout import commit_of, content_hash
-from statebox.suites.outside.workers import Workers, numbered
+from statebox.suites.outside.journal import journal_of
+from statebox.suites.outside.once import OncePerTask
+from statebox.suites.outside.workers import Workers
 from statebox.suites.thinkingbox.dataset import PARTS, Dataset, Entry
 from statebox.suites.thinkingbox.outcome import criteria_of
 from statebox.suites.thinkingbox.sandbox import ThinkingBoxSandbox
@@ -64,7 +66,7 @@ class ThinkingBoxSuite:
         built = [builder.build(entry) for entry in entries]
         self.tasks = {task.id: task for task, _ in built}
         self._scripts = {task.id: script for task, script in built}
-        self._graders: dict[str, tuple[Criteria, Grader]] = {}
+        self._outcome = OncePerTask(self._work_out)
         in_release = len(self.tasks.keys() & dataset.release)
         is_benchmark = in_release == len(self.tasks)
         self.name = "ThinkingBox-Bench" if is_benchmark else dataset.checkout.name
@@ -121,7 +123,10 @@ class ThinkingBoxSuite:
         return [departure for departure, holds in applies.items() if holds]
 
     async def prepare(self) -> None:
-        await self._workers.ask("prepare", {id: script.case for id, script in self._scripts.items()})
+        try:
+            await self._workers.ask("prepare", {id: script.case for id, script in self._scripts.items()})
+        except TrialError as error:
+            raise InputError(f"Cannot load the suite's servers and tests. {error}") from None
 
     async def open(self, task: Task) -> ThinkingBoxSandbox:
         script = self._scripts[task.id]
@@ -139,22 +144,19 @@ class ThinkingBoxSuite:
             await own.close()
             raise
 
+    async def _work_out(self, task: Task) -> tuple[Criteria, Grader]:
+        script = self._scripts[task.id]
+        changes, old_texts = await self._workers.ask("golden", task.id, script.case)
+        journal = journal_of(changes)
+        tables = self._described[script.servers[0]]["tables"]
+        criteria = criteria_of(tables, script.golden or (), journal, old_texts)
+        return criteria, Grader(criteria.schema, criteria.standards, criteria.expect, journal)
+
     async def _grader(self, task: Task) -> Grader:
-        if task.id not in self._graders:
-            script = self._scripts[task.id]
-            changes, old_texts = await self._workers.ask("golden", task.id, script.case)
-            journal = [change for number, made in enumerate(changes, 1) for change in numbered(made, number)]
-            tables = self._described[script.servers[0]]["tables"]
-            criteria = criteria_of(tables, script.golden or (), journal, old_texts)
-            grader = Grader(criteria.schema, criteria.standards, criteria.expect, journal)
-            self._graders[task.id] = criteria, grader
-        return self._graders[task.id][1]
+        return (await self._outcome(task))[1]
 
     async def criteria(self, task: Task) -> Criteria | None:
-        if self._scripts[task.id].golden is None:
-            return None
-        await self._grader(task)
-        return self._graders[task.id][0]
+        return None if self._scripts[task.id].golden is None else (await self._outcome(task))[0]
 
     async def starting_rows(self, task: Task, table: str, limit: int) -> list[Row]:
         sandbox = await self.open(task)

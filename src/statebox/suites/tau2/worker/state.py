@@ -95,7 +95,7 @@ def _shape(value: Any) -> Literal["keyed", "listed", "single"]:
 def _lent(part: Part) -> Any:
     if part.shape == "keyed":
         return part.table
-    return list(part.table.values()) if part.shape == "listed" else part.table[_ONLY_ROW]
+    return part.table.lend_all() if part.shape == "listed" else part.table[_ONLY_ROW]
 
 
 def _rows(shape: str, value: Any) -> dict[Any, Any]:

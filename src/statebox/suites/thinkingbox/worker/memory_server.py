@@ -21,15 +21,13 @@ from statebox.suites.thinkingbox.worker.modules import ToolRegistry
 from statebox.suites.thinkingbox.worker.results import EFFECTS, INIT, Answer, init_result, listed, status_of
 from statebox.suites.thinkingbox.worker.store import Layout, Store
 
-_STARTING_DUMP = "initial_db_state"
-
 
 class MemoryServer:
     def __init__(self, name: str, module: str) -> None:
         self.name = name
         self.module = import_module(module)
         self.registry = next(v for v in vars(self.module).values() if isinstance(v, ToolRegistry))
-        system = self.module.sandbox_system
+        self.system = system = self.module.sandbox_system
         self.db = system.db
         self.layouts = {model: Layout(stem, model) for model, stem in self.db._model_cls_to_stem.items()}
         self.base = {model: layout.table(self.db._store[model]) for model, layout in self.layouts.items()}
@@ -67,10 +65,15 @@ class MemoryTask:
         self.golden_calls = json.dumps((config.get("golden_test_case") or {}).get("tool_interactions") or [])
         self.echoes = {key: value for key, value in config.items() if key.startswith("rubrics") and value}
         store = Store(server.layouts, server.base)
-        with self.active(store):
-            self.init_result = init_result(server.name, server.run(server.registry.reserved[INIT](config)))
-            # The server's dump of every starting row is too large to keep for each task.
-            self._globals = [{**namespace, _STARTING_DUMP: None} for namespace in server.namespaces]
+        # Set-up dumps every starting row. Ours shares the dumps of rows that tasks have in common.
+        server.system.get_database_state = store.dump
+        try:
+            with self.active(store):
+                answer = server.run(server.registry.reserved[INIT](config))
+                self._globals = [dict(namespace) for namespace in server.namespaces]
+        finally:
+            del server.system.get_database_state
+        self.init_result = init_result(server.name, answer)
         self.start = store.tables
         self._golden_hashes: dict[frozenset[Any], str] = {}
 
@@ -167,10 +170,6 @@ class MemoryState:
 
     def _report(self) -> dict[str, Any]:
         with self.task.active(self.store):
-            start = {
-                table.name: [kept.plain for kept in table.kept.values()] for table in self.task.start.values()
-            }
-            setattr(self.server.module, _STARTING_DUMP, start)
             report: dict[str, Any] = json.loads(self.server.run(self.server.registry.reserved[EFFECTS]()))
         self.server.reported = set(report)
         return report

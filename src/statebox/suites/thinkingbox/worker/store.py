@@ -80,11 +80,15 @@ class Store(MutableMapping[Any, list[Any]]):
         self._as_lent = {}
         return settle(*(self._own[model] for model in lent))
 
+    def dump(self) -> dict[str, list[Row]]:
+        self.settle()
+        return {table.name: [kept.plain for kept in table.kept.values()] for table in self.tables.values()}
+
     def __getitem__(self, model: Any) -> list[Any]:
         if model not in self._lent:
             if model not in self._own:
                 self._own[model] = self._start[model].branch()
-            self._lent[model] = list(self._own[model].values())
+            self._lent[model] = self._own[model].lend_all()
             self._as_lent[model] = list(map(id, self._lent[model]))
         return self._lent[model]
 
