@@ -15,7 +15,10 @@ from statebox.reporting.scores import Scores, scores_of
 from statebox.reporting.spending import spending_of
 from statebox.runs.file import RunFile
 
-_UNSTEADY_SEED = " If nothing was edited, look for starting rows that take the time or a random value."
+_IF_NOT_EDITED = {
+    "setup_hash": "If nothing was edited, look for starting rows that take the time or a random value.",
+    "grading_hash": "`statebox regrade` grades the older run by today's suite.",
+}
 
 
 class Entrant(Scores, frozen=True, kw_only=True):
@@ -129,7 +132,7 @@ def _mismatches(files: Sequence[RunFile]) -> Iterator[str]:
             changed = [a.id for a, b in both if len({getattr(a, field), getattr(b, field)} - {None}) > 1]
             if changed:
                 number = words.count(len(changed), "task")
-                hint = _UNSTEADY_SEED if field == "setup_hash" and len(changed) == len(both) else ""
+                hint = f" {_IF_NOT_EDITED[field]}" if len(changed) == len(both) else ""
                 yield f"{between} differ in the {what} of {number}, such as {changed[0]!r}.{hint}"
         if first.info.suite != file.info.suite and not all(a.setup_hash and b.setup_hash for a, b in both):
             yield f"{between} name the suites {first.info.suite!r} and {file.info.suite!r}."

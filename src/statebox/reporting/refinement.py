@@ -5,10 +5,10 @@ from statistics import fmean
 
 from msgspec import Struct
 
+from statebox.models.chat import total_usage
 from statebox.reporting.layout import Line
 from statebox.reporting.results import Results
 from statebox.reporting.words import count, dollars
-from statebox.rewriting.loop import total_usage
 
 
 class Refined(Struct, frozen=True, kw_only=True):

@@ -7,7 +7,7 @@ from statistics import median
 from msgspec import Struct
 
 from statebox.episode.trial import Role, Trial
-from statebox.models.chat import Usage
+from statebox.models.chat import total_usage
 from statebox.reporting.results import ROLES, Results
 from statebox.reporting.scores import Scores
 from statebox.runs.rows import total_cost
@@ -64,19 +64,13 @@ def spending_of(results: Results, trials: Sequence[Trial], scores: Scores) -> Sp
 
 def _role_usage(results: Results, role: Role, trials: Sequence[Trial]) -> RoleUsage:
     used = [trial.usage[role] for trial in trials if role in trial.usage]
-    cost = total_cost(usage.cost for usage in used)
     player = results.info.players.get(role)
     scripted = player is not None and player.scripted
-    total = Usage(
-        requests=sum(usage.requests for usage in used),
-        input_tokens=sum(usage.input_tokens for usage in used),
-        cached_tokens=sum(usage.cached_tokens for usage in used),
-        output_tokens=sum(usage.output_tokens for usage in used),
-        reasoning_tokens=sum(usage.reasoning_tokens for usage in used),
-    )
+    total = total_usage(used)
+    cost = total.cost
     if not scripted and (results.imported or role == "agent"):
         # An import, or an agent with a client of its own, may have spent what nobody told us of.
-        if total == Usage() and not cost:
+        if not (total.requests or total.input_tokens or total.output_tokens or cost):
             return RoleUsage()
         if results.imported and role == "agent" and len(used) < len(trials):
             cost = None
