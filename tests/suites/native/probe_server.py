@@ -40,6 +40,10 @@ def answer(result):
     return result
 
 
+def repeat(code, times):
+    return {"content": [{"type": "text", "text": chr(code) * times}]}
+
+
 def about():
     return text({"pid": os.getpid(), "calls": calls, "cached": cached, "env": dict(os.environ)})
 
@@ -52,14 +56,14 @@ def spawn(note, then):
     return text("done") if then == "return" else os._exit(7)
 
 
-TOOLS = {tool.__name__: tool for tool in (sql, blot, answer, about, spawn)}
+TOOLS = {tool.__name__: tool for tool in (sql, blot, answer, repeat, about, spawn)}
 
 
 def listing(cursor):
-    """One tool a page."""
+    """One tool a page. The second page's cursor is empty, which the protocol allows."""
     name, code = list(TOOLS)[cursor], list(TOOLS.values())[cursor].__code__
     schema = {"type": "object", "properties": {key: {} for key in code.co_varnames[: code.co_argcount]}}
-    more = {"nextCursor": str(cursor + 1)} if cursor + 1 < len(TOOLS) else {}
+    more = {"nextCursor": "." * cursor} if cursor + 1 < len(TOOLS) else {}
     return {"tools": [{"name": name, "inputSchema": schema}], **more}
 
 
@@ -69,7 +73,7 @@ def result_of(method, params):
         info = {"name": "probe", "version": "1"}
         return {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": info}
     if method == "tools/list":
-        return listing(int(params.get("cursor") or 0))
+        return listing(len(params["cursor"]) + 1 if "cursor" in params else 0)
     calls += 1
     arguments = params.get("arguments", {})
     return TOOLS[arguments.pop("_tool", params["name"])](**arguments)

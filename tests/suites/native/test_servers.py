@@ -115,6 +115,15 @@ def test_each_shape_of_result_reaches_the_model(tmp_path):
     assert [message.is_error for message in trial.messages if message.role == "tool"][:2] == [True, False]
 
 
+def test_half_a_character_or_too_long_a_result_is_told_and_hangs_nothing(tmp_path, monkeypatch):
+    monkeypatch.setattr("statebox.tasks.servers.process.MAX_MESSAGE_BYTES", 2 * 2**20)
+    sizes = [(0xD83D, 1), (ord("x"), 1_000_001), (ord("x"), 3 * 2**20)]
+    half, long, huge = replayed(served(tmp_path), *([("repeat", {"code": c, "times": n})] for c, n in sizes))
+    assert results(half) == ["?"]
+    assert results(long)[0].endswith("x [The rest is cut off. Ask for less.]")
+    assert "a message of over 2 MB" in huge.error
+
+
 @pytest.mark.parametrize(
     ("then", "database", "told"),
     [

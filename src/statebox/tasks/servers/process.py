@@ -4,6 +4,7 @@ The SDK's own stdio transport hides the process, and spares the children of a se
 """
 
 import asyncio
+import json
 import os
 import signal
 import sys
@@ -107,13 +108,13 @@ class ServerProcess:
 
         async def listen() -> None:
             assert process.stdout
-            with heard, suppress(ValueError, anyio.BrokenResourceError, anyio.ClosedResourceError):
-                async for line in process.stdout:
+            with heard, suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
+                async for line in self._lines(process.stdout):
                     try:
-                        message = jsonrpc_message_adapter.validate_json(
-                            line.decode(errors="replace"), by_name=False
-                        )
-                    except ValueError:
+                        # Pydantic's own parser refuses the half emoji that JavaScript's `slice` leaves.
+                        said = json.loads(line.decode(errors="replace"))
+                        message = jsonrpc_message_adapter.validate_python(said, by_name=False)
+                    except (ValueError, RecursionError):
                         self._keep(line)  # A stray print.
                     else:
                         await heard.send(SessionMessage(message))
@@ -132,6 +133,13 @@ class ServerProcess:
                 group.start_soon(speak)
                 yield incoming, outgoing
                 group.cancel_scope.cancel()
+
+    async def _lines(self, output: asyncio.StreamReader) -> AsyncIterator[bytes]:
+        try:
+            async for line in output:
+                yield line
+        except ValueError:
+            self._keep(f"[a message of over {MAX_MESSAGE_BYTES >> 20} MB, which is too long]\n".encode())
 
     async def _overhear(self, process: asyncio.subprocess.Process) -> None:
         assert process.stderr

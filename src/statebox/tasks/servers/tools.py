@@ -15,9 +15,10 @@ from statebox.tasks.servers.pool import ServerPool
 from statebox.tasks.servers.served import ServedSnapshot, ServedStore
 from statebox.tasks.servers.settings import ServerSettings
 from statebox.tasks.task import ToolSpec
-from statebox.tasks.toolbox import Answer, answer_of
+from statebox.tasks.toolbox import MAX_RESULT_CHARACTERS, Answer, answer_of
 
 _MOST_PAGES = 1000
+_CUT = " [The rest is cut off. Ask for less.]"
 _OPEN_ENDED = ("additionalProperties", "patternProperties", "anyOf", "oneOf", "allOf", "$ref")
 
 
@@ -41,6 +42,8 @@ class ServerTool:
             text, status = error.message, "error" if error.code == INVALID_PARAMS else "crash"
         except (ValueError, RuntimeError) as error:
             text, status = f"{type(error).__name__}: {error}", "crash"
+        if len(text) > MAX_RESULT_CHARACTERS:  # Not an error, as a Python tool's is: its writes stand.
+            text = text[: MAX_RESULT_CHARACTERS - len(_CUT)] + _CUT
         text = store.without_secrets(text, is_failure=status != "ok")
         return answer_of(text, status, store.changes(number, arguments))  # type: ignore[arg-type]
 
@@ -84,12 +87,14 @@ def serve(settings: ServerSettings, seed: Snapshot, now: datetime) -> tuple[Serv
 
 
 async def _listed(client: Client) -> list[ToolSpec]:
-    specs, cursor = [], None
+    specs, cursor, asked = {}, None, set()
     for _ in range(_MOST_PAGES):
         page = await client.list_tools(cursor=cursor)
         for tool in page.tools:
             parameters = {**tool.input_schema, "properties": tool.input_schema.get("properties") or {}}
-            specs.append(ToolSpec(tool.name, tool.description or "", parameters))
-        if not (cursor := page.next_cursor):
-            return specs
+            specs[tool.name] = ToolSpec(tool.name, tool.description or "", parameters)
+        # An empty cursor is a cursor too. A server that means "no more" by it starts again, and repeats it.
+        if (cursor := page.next_cursor) is None or cursor in asked:
+            return list(specs.values())
+        asked.add(cursor)
     raise ValueError(f"Its list goes on for over {_MOST_PAGES} pages.")
