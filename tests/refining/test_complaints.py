@@ -1,7 +1,10 @@
 import csv
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from statebox.errors import InputError
 from statebox.refining.complaints import read_complaints
@@ -25,6 +28,7 @@ def read(folder, name, text, column=None):
         ("c.csv", 'id,complaint\na,"One.\nTwo."\n', {"a": "One.\nTwo."}),
         ("c.jsonl", '"Late, again."\n\n{"text": null}\n{"Body": "包裹又没到。"}\n', NUMBERED),
         ("c.jsonl", '{"id": "a", "text": "Late, again."}\n{"id": 7, "complaint": "包裹又没到。"}', NAMED),
+        ("c.json", '[\n  "Late, again.",\n  {"text": "包裹又没到。"}\n]\n', NUMBERED),
     ],
 )
 def test_files_as_people_save_them(tmp_path, name, text, expected):
@@ -53,6 +57,34 @@ def test_a_column_can_be_named(tmp_path):
 def test_a_fault_is_named_with_its_line(tmp_path, name, text, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, name, text)
+
+
+PIECES = [
+    "id",
+    "text",
+    "Late",
+    ",",
+    ";",
+    "\t",
+    '"',
+    "\n",
+    "\r",
+    "[",
+    "]",
+    "{",
+    "}",
+    ":",
+    "null",
+    "1",
+    "\\ud800",
+]
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(st.sampled_from(["c.csv", "c.json", "c.txt"]), st.lists(st.sampled_from(PIECES), max_size=30))
+def test_any_file_gives_complaints_or_a_message(tmp_path_factory, name, pieces):
+    with suppress(InputError):
+        assert all(map(str.strip, read(tmp_path_factory.getbasetemp(), name, "".join(pieces)).values()))
 
 
 def test_the_shipped_complaints_load_and_are_marked_as_made_up():

@@ -1,4 +1,9 @@
+import json
+from contextlib import suppress
+
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from statebox.errors import InputError
 from statebox.rewriting.journey import Stage, load_journey
@@ -42,3 +47,19 @@ def test_a_file_replaces_the_keys_that_it_gives_and_options_come_last(tmp_path):
 def test_a_fault_is_named_with_its_line(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         load(tmp_path, text)
+
+
+KEYS = st.sampled_from(["floor", "max_iterations", "stages", "reply", "name", "goal", "rubric"])
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=3),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(KEYS, inner),
+    max_leaves=6,
+)
+
+
+@settings(derandomize=True, max_examples=150, deadline=None)
+@given(KEYS, VALUES)
+def test_any_value_gives_a_usable_journey_or_a_message(tmp_path_factory, key, value):
+    with suppress(InputError):
+        journey = load(tmp_path_factory.getbasetemp(), json.dumps({key: value}))
+        assert 1 <= journey.floor <= 10 and 1 <= journey.max_iterations <= 50 and journey.stages

@@ -69,16 +69,7 @@ def _rows(path: Path, text: str, names: Sequence[str]) -> Iterator[_Entry]:
 
 
 def _objects(path: Path, text: str, names: Sequence[str]) -> Iterator[_Entry]:
-    for line, written in enumerate(text.split("\n"), 1):
-        if not written.strip():
-            continue
-        try:
-            value = msgspec.json.decode(written, type=str | dict[str, Any])
-        except (ValueError, RecursionError) as error:
-            raise InputError(
-                f'{path}:{line}: each line must be a whole JSON string or object, as in {{"text": "..."}} '
-                f"({error})."
-            ) from None
+    for line, value in _values(path, text):
         if isinstance(value, str):
             yield line, "", value
             continue
@@ -86,6 +77,23 @@ def _objects(path: Path, text: str, names: Sequence[str]) -> Iterator[_Entry]:
         if not isinstance(value[key], str | None):
             raise InputError(f"{path}:{line}: {key!r} must be text. Put it in quotes.")
         yield line, _id_in(value), value[key] or ""
+
+
+def _values(path: Path, text: str) -> Iterator[tuple[int, str | dict[str, Any]]]:
+    """Each with its line or, in a JSON list, its place."""
+    line = 1
+    try:
+        if text.lstrip().startswith("["):
+            yield from enumerate(msgspec.json.decode(text, type=list[str | dict[str, Any]]), 1)
+            return
+        for line, written in enumerate(text.split("\n"), 1):
+            if written.strip():
+                yield line, msgspec.json.decode(written, type=str | dict[str, Any])
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f'{path}:{line}: each line must be a whole JSON string or object, as in {{"text": "..."}}, '
+            f"or the file one list of them ({error})."
+        ) from None
 
 
 def _chosen(present: Sequence[str], names: Sequence[str], place: str, what: str) -> str:
