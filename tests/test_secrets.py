@@ -138,10 +138,10 @@ def answer(request, headers, target):
     name, last = request["model"], request["messages"][-1]
     if name.isdigit():
         return error(int(name), f"Refused {target} with {dict(headers)}", headers={"Retry-After": "0"})
-    if "response_format" in request:
-        return '{"score": 9, "borne_out": true}'
     if questions := questions_in(request):
         return json.dumps({"answers": ["yes"] * len(questions)})
+    if "response_format" in request:
+        return '{"score": 9, "borne_out": true}'
     if "tools" not in request:
         return "Sorry. [[LEAVE]]"
     if last["role"] == "tool":
@@ -331,6 +331,7 @@ def use_the_gate(user, right):
     def gate(code, verb, rest=""):
         return user(code, f"gate {verb} ../given/notes {rest} --database {right}").strip()
 
+    gate(0, "prepare")
     drafts = {}
     for body, code in (("mail", 0), ("other", 0), ("crash", 1), ("refuse", 1), ("upset", 1)):
         write(f"../given/{body}.json", steps(body))

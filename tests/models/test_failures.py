@@ -46,7 +46,8 @@ WAITS = (
         (Http(307, "", {"Location": "/elsewhere"}), "HTTP 307"),
     ],
 )
-async def test_wrong_settings_stop_a_run_after_a_few_requests(talk, answer, said):
+async def test_wrong_settings_stop_a_run_after_a_few_requests(talk, answer, said, monkeypatch):
+    monkeypatch.setattr("statebox.models.throttle._OPENING_SECONDS", 600)  # However slow this machine is.
     chat = talk([answer])
     results = await asyncio.gather(*(chat.ask() for _ in range(50)), return_exceptions=True)
     assert {type(result) for result in results} == {InputError}

@@ -179,6 +179,6 @@ def test_an_unknown_provider_or_a_missing_key_is_named(name, said):
 
 
 def test_a_missing_extra_is_named(monkeypatch):
-    monkeypatch.setitem(sys.modules, "statebox.models.providers", None)
-    with pytest.raises(InputError, match=r"\[providers\]"):
+    monkeypatch.setitem(sys.modules, "pydantic_ai", None)
+    with pytest.raises(InputError, match=r"`providers` extra.* install"):
         connect(Model("anthropic:claude-sonnet-4-5"))

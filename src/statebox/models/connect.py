@@ -1,6 +1,6 @@
 """From a model's settings to a client."""
 
-from statebox.errors import InputError
+from statebox.extras import require_extra
 from statebox.models.address import address_of, key_for
 from statebox.models.chat import ChatModel
 from statebox.models.client import Client
@@ -16,11 +16,7 @@ def connect(model: Model) -> ChatModel:
         from statebox.models.compatible import CompatibleEndpoint
 
         return Client(model, address, SchemaOptional(CompatibleEndpoint(model, address, key)))
-    try:
-        from statebox.models.providers import ProviderEndpoint
-    except ImportError:
-        raise InputError(
-            f"The model {model.name!r} needs statebox's `providers` extra: run "
-            'pip install ".[providers]" in its folder. For an OpenAI-compatible server, give a base URL.'
-        ) from None
+    require_extra("providers", f"Unless you give its server's base URL, the model {model.name!r}")
+    from statebox.models.providers import ProviderEndpoint
+
     return Client(model, address, SchemaOptional(ProviderEndpoint(model, address, key)))

@@ -7,7 +7,7 @@ from time import monotonic
 
 # A wrong key or name is refused at once, and should cost a few requests rather than a thousand.
 _OPENING_REQUESTS = 4
-_OPENING_SECONDS = 3.0
+_OPENING_SECONDS = 1.0
 
 
 class Pace:

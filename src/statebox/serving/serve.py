@@ -11,6 +11,7 @@ from statebox.episode.episode import Limits
 from statebox.episode.suite import Suite
 from statebox.episode.trial import Role, Trial
 from statebox.errors import InputError
+from statebox.extras import require_extra
 from statebox.hosting.address import Address, token_from_environment
 from statebox.hosting.background import Background
 from statebox.models.settings import Model
@@ -20,7 +21,6 @@ from statebox.runs.concurrent import closed_after
 from statebox.runs.run import checked_limits, listed
 from statebox.runs.wording import require_count
 from statebox.suites.load import load_suite
-from statebox.tasks.sources import require_extra
 from statebox.terminal import printable
 
 if TYPE_CHECKING:
@@ -85,8 +85,7 @@ def serve(
     `token` defaults to STATEBOX_TOKEN. `on_trial` hears of each trial that ends, findings included, on the
     server's thread; by default errors go to standard error. The rest are the options of `statebox serve`.
     """
-    require_extra("serve", "mcp", "serve")
-    require_extra("serve", "websockets", "serve")
+    require_extra("serve", "`statebox serve`")
     from statebox.serving.desk import Terms
 
     address = Address(host, port, token or token_from_environment(), listed(allowed_hosts))
