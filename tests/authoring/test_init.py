@@ -5,6 +5,7 @@ import pytest
 
 import statebox
 from statebox.suites.load import load_suite
+from tests.postgres_server import PASSWORD
 
 
 def database_at(path, script):
@@ -81,3 +82,36 @@ def test_a_bad_database_writes_nothing(tmp_path):
         with pytest.raises(statebox.InputError, match=message):
             statebox.init(tmp_path / "suite", tmp_path / name)
     assert not (tmp_path / "suite").exists()
+
+
+def test_the_sample_leaves_logs_alone_and_ignores_those_that_triggers_fill(tmp_path):
+    script = """
+        CREATE TABLE audit_log (id INTEGER PRIMARY KEY, line TEXT, token DEFAULT (random()));
+        CREATE TABLE log_requests (id INTEGER PRIMARY KEY, topic TEXT);
+        CREATE TABLE orders (id INTEGER PRIMARY KEY, status TEXT);
+        CREATE TRIGGER note AFTER UPDATE ON orders BEGIN INSERT INTO audit_log (line) VALUES ('moved'); END;
+        INSERT INTO orders VALUES (1, 'open'); UPDATE orders SET status = 'paid';
+    """
+    statebox.init(tmp_path / "suite", database_at(tmp_path / "mine.db", script))
+    assert "ignore:\n  - audit_log\n#" in (tmp_path / "suite/world.yaml").read_text()
+    assert "update: orders" in (tmp_path / "suite/tasks/sample.yaml").read_text()
+
+
+def test_json_and_random_ids_on_postgres(tmp_path, postgres, monkeypatch):
+    script = """
+        CREATE TABLE people (id uuid PRIMARY KEY DEFAULT gen_random_uuid(), name text, prefs jsonb);
+        INSERT INTO people (name, prefs) VALUES ('A', '{"a": 1}'), ('B', '[]');
+    """
+    monkeypatch.setenv("PGPASSWORD", PASSWORD)
+    statebox.init(tmp_path, postgres.create(script))
+    with (tmp_path / "tools.py").open("a") as file:
+        file.write(
+            "@tool\ndef add(db): db.query('INSERT INTO people DEFAULT VALUES')\n"
+            "@tool\ndef prefer(db, id: str, prefs: dict):\n"
+            "    db.query('UPDATE people SET prefs = :prefs WHERE id = :id', id=id, prefs=prefs)\n"
+        )
+    steps = ["add", "prefer: {id: {new: people.id}, prefs: {mail: '01'}}"]
+    assert (
+        """prefs: {equals: {mail: "01"}}""" in statebox.record(tmp_path, "b", steps, opens="Hi").read_text()
+    )
+    assert not statebox.check(tmp_path).problems

@@ -1,6 +1,9 @@
 import json
+import os
+import shutil
 import subprocess
 import sys
+from importlib import import_module
 
 import pytest
 
@@ -164,3 +167,20 @@ def test_text_that_quotes_a_generated_key_must_be_ignored(tmp_path):
     """
     (problem,) = problems(tmp_path, task=TWO_TICKETS, schema=schema)
     assert (problem.kind, "quotes a generated key" in problem.message) == ("right_fails", True)
+
+
+@pytest.mark.parametrize("others_fail", [False, True])
+def test_a_long_check_is_shared_between_processes(tmp_path, monkeypatch, others_fail):
+    suite = shop_with(tmp_path, REFUND % "")
+    for number in range(40):
+        shutil.copy(suite / "tasks/it.yaml", suite / f"tasks/it-{number}.yaml")
+    alone = statebox.check(suite)
+    with (suite / "tools.py").open("a") as file:
+        file.write(f"import os\nopen({str(tmp_path)!r} + f'/{{os.getpid()}}.pid', 'w').close()\n")
+        file.write(f"assert not {others_fail} or os.getpid() == {os.getpid()}\n")
+    checking = import_module("statebox.checking.check")
+    monkeypatch.setattr(checking, "usable_cores", lambda: 2)
+    monkeypatch.setattr(checking, "_SECONDS_TO_SAMPLE", 0)
+    monkeypatch.setattr(checking, "_SECONDS_PER_SHARE", 1e-9)
+    assert statebox.check(suite) == alone
+    assert (len(alone.problems), len(list(tmp_path.glob("*.pid")))) == (41, 2)

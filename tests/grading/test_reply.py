@@ -1,6 +1,8 @@
 import json
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from statebox.grading.conclude import CLAIMS_QUESTION, conclude
 from statebox.grading.judge import Judge
@@ -25,6 +27,7 @@ from tests.models.server import ModelServer
         ("1200", ["1,200", "$1,200.00"], ["11,200", "1,2000", "1，200"]),
         ("$59.00", ["It is $59."], ["$590", "$59.01"]),
         ("19.99", ["19.99USD", "USD19.99", "- 19.99"], ["-19.99", "-$19.99", "$-19.99"]),
+        ("**", [], ["Done.", "**Done.**"]),
         ("$50", ["($50)"], ["-$50"]),
         ("5", ["a 5-day wait", "step 5: pay", "A-5"], [".5 days", "5:30", "2026-03-5", "1/5"]),
         ("K1", ["K1-based", "K1 - B"], ["K1-B", "K1-2"]),
@@ -41,6 +44,12 @@ from tests.models.server import ModelServer
 )
 def test_mentions_are_whole(phrase, has, lacks):
     assert [text for text in has + lacks if is_mentioned(phrase, text)] == has
+
+
+@settings(max_examples=200, derandomize=True, deadline=None)
+@given(st.text("aZé10.,-$ 元", min_size=1).filter(str.strip), st.text(max_size=20))
+def test_a_phrase_said_between_brackets_is_mentioned(phrase, rest):
+    assert is_mentioned(phrase, f"{rest} [ {phrase} ] {rest}")
 
 
 async def judged(
@@ -80,6 +89,7 @@ async def test_questions_and_claims_share_one_call(answer):
         "Perhaps",
         "No problem found",
         "yes yes",
+        "2. yes",
         '{"answers": ["maybe"]}',
         'The agent wrote {"answers": ["yes"]}',
     ],

@@ -1,3 +1,4 @@
+import re
 from contextlib import suppress
 
 import pytest
@@ -29,6 +30,16 @@ def insert(values):
         ("expect: []\n```", 3, "Remove the ```"),
         ("domain:\xa0a\nexpect: []", 3, "no-break space"),
         ("expect: []\ndomain: a\x07", 3, "control character"),
+        ("expect: []\ndomain: “returns”", 3, "curly quotes"),
+        ("expect: []\ndomain: order #A-17 is late", 3, "YAML drops #A-17"),
+        ("given:\n  orders:\n  - id: A-17\n    address: #12", 5, "YAML drops #12"),
+        pytest.param(
+            f"domain: &a {'x' * 10**6}\ntags: [{'*a,' * 200}]", 3, "aliases repeat", id="long aliases"
+        ),
+        pytest.param(f"expect: [insert: {'x' * 10**6}]", 2, "over 250 characters", id="long name"),
+        pytest.param(
+            f"expect:\n- either: [[], [{'either: [[], []],' * 13}]]", 3, "over 4,096 outcomes", id="eithers"
+        ),
         ("expect: []\n---\nexpect: []", 4, "second document"),
         ("expect: !!python/object:os.getcwd []", 2, "tag"),
         ("expect: &loop [*loop]", 2, "no &loop ends"),
@@ -107,6 +118,8 @@ def test_a_fault_in_a_task_names_its_line_and_a_fix(tmp_path, task, line, messag
         ("tickets.summary", "tickets.sumary", 5, "Did you mean 'summary'?"),
         ("ignore: [tickets.summary]", "unordered: [tickets]", 5, "table.column"),
         ("ignore: [tickets.summary]", "generated: [refunds.ticket_id]", 5, "follows tickets.id"),
+        ("tickets.summary", "*.summary", 5, "starts with * in quotes"),
+        ("tickets.summary", "'*.sumary'", 5, "Did you mean 'summary'?"),
         ("tickets.status", "ticket.status", 7, "Did you mean 'tickets'?"),
     ],
 )
@@ -114,6 +127,29 @@ def test_a_fault_in_the_world_names_its_line_and_a_fix(tmp_path, old, new, line,
     refused = refusal(shop_at(tmp_path, {"world.yaml": (SHOP / "world.yaml").read_text().replace(old, new)}))
     assert f"world.yaml:{line}: " in refused
     assert message in refused
+
+
+def test_faults_in_several_tasks_are_named_together(tmp_path):
+    refused = refusal(shop_at(tmp_path, {f"tasks/bad-{n:02}.yaml": f"{USER}expcet: []" for n in range(12)}))
+    assert [f"bad-{n:02}.yaml:2" in refused for n in range(12)] == [True] * 10 + [False] * 2
+
+
+def test_stray_files_are_skipped_and_misnamed_ones_are_not(tmp_path):
+    strays = {f"tasks/{name}": "\0" for name in ("Thumbs.db", "~$a.yaml", "a.yaml~", "__MACOSX/._a.yaml")}
+    root = shop_at(tmp_path, {**strays, "tasks/b.YAML": f"{USER}expect: []  # 1 comment"})
+    assert set(load_suite(root).tasks) == {"b", *load_suite(SHOP).tasks}
+    (root / "tasks/b.YAML").rename(root / "tasks/b.yaml.txt")
+    assert "Take .txt off" in refusal(root)
+    (root / "world.yaml").rename(root / "world.yaml.txt")
+    assert "Give world.yaml.txt exactly that name" in refusal(root)
+
+
+@pytest.mark.parametrize("name", ["world.yaml", "tasks/too-late.yaml", "schema.sql", "tools.py", "policy.md"])
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_a_file_in_another_encoding_is_named(tmp_path, name, encoding):
+    path = shop_at(tmp_path) / name
+    path.write_text(f"{path.read_text()}\n# café", encoding=encoding)
+    assert re.search(rf"{path.name}:\d+: this is not UTF-8", refusal(tmp_path))
 
 
 @settings(max_examples=120, derandomize=True, deadline=None)

@@ -170,3 +170,9 @@ def test_a_reference_that_never_returns_does_not_load(tmp_path, monkeypatch):
     monkeypatch.setattr("statebox.suites.native.proof.CODE_SECONDS", 0.1)
     root = suite_at(tmp_path, tools=STUCK, task="reference: [spin]")
     assert "a.yaml:2: step 1 of the reference, spin, did not return" in refusal(root)
+
+
+def test_a_key_in_a_tools_exception_does_not_reach_the_agent(tmp_path):
+    tools = "@tool\ndef fetch():\n    raise OSError('401 for https://crm.example/v1?key=abcdef123456')\n"
+    (result,) = results(play(suite_at(tmp_path, tools=tools), Call("fetch", {})))
+    assert result == "Error: OSError: 401 for https://crm.example/v1?key=***"

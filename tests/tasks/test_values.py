@@ -145,6 +145,11 @@ def test_a_row_amends_a_csv_file_beside_the_world(tmp_path):
         (b"id,name\n02,B\n02,C", "rows.csv:3: this row repeats the primary key of line 2"),
         (b'id,name\n02,"B', "rows.csv:2: this is not valid CSV"),
         (b"id,name\n02,N\xe9w", "rows.csv:2: this is not UTF-8"),
+        (
+            b"id,name\n1.23457E+15,B",
+            "rows.csv:2: 1.23457E+15 is a long number that a spreadsheet has rounded",
+        ),
+        (b"id,name,credit\n02,B,1\nTotal,,1", "rows.csv:3: this looks like a row of totals"),
         (b"", "rows.csv:1: this file is empty"),
     ],
 )
@@ -152,3 +157,22 @@ def test_a_broken_csv_file_names_its_line(tmp_path, content, message):
     root = suite_at(tmp_path, FAMILY, "given: {parents: rows.csv}\nexpect: []")
     (root / "rows.csv").write_bytes(content)
     assert message in refusal(root)
+
+
+DATED = """
+    CREATE TABLE t (id INTEGER PRIMARY KEY, due DATE, born TEXT, local DATE, note TEXT);
+    INSERT INTO t VALUES (1, NULL, '1990-01-02', '02/01/1990', NULL);
+"""
+
+
+@pytest.mark.parametrize("column", ["due", "born"])
+@pytest.mark.parametrize("cell", ["3/4/2026", "04.03.2026 09:00", "4-Mar-26", '"March 4, 2026"', "46085"])
+def test_a_date_that_a_spreadsheet_rewrote_is_refused(tmp_path, column, cell):
+    root = suite_at(tmp_path, DATED, "given: {t: rows.csv}\nexpect: []")
+    assert "Format the column as yyyy-mm-dd" in refusal(write(root, {"rows.csv": f"{column}\n{cell}"}))
+
+
+def test_dates_spelt_as_the_table_spells_them_and_nulls_are_read(tmp_path):
+    root = suite_at(tmp_path, DATED, "given: {t: rows.csv}\nexpect: []")
+    write(root, {"rows.csv": "id,due,born,local,note\n1,2026-03-04,NULL,04/03/2026,3/4/2026"})
+    assert list(starting_rows(root, "t")[0].values()) == [1, "2026-03-04", None, "04/03/2026", "3/4/2026"]

@@ -4,6 +4,7 @@ import json
 import os
 import secrets
 import tempfile
+from collections.abc import Sequence
 from contextlib import closing
 from datetime import UTC, datetime
 from os import PathLike
@@ -13,7 +14,7 @@ from urllib.parse import unquote
 from msgspec.structs import replace
 
 from statebox.authoring.record import record
-from statebox.authoring.samples import Sample, samples
+from statebox.authoring.samples import Sample, is_log, samples
 from statebox.authoring.schemas import (
     TASK_SCHEMA_FILE,
     WORLD_SCHEMA_FILE,
@@ -34,8 +35,8 @@ from statebox.tasks.variables import expanded
 
 _STARTER = Path(__file__).with_name("starter")
 _POLICY = "You look after the records in this database. Do what the user asks, and change nothing else.\n"
+_IGNORE = "# ignore: [table.column]        free text and logs, which are never graded\n"
 _MORE_KEYS = """\
-# ignore: [table.column]        free text and logs, which are never graded
 # generated: [table.column]     ids that your tools make up
 # rules: rules.py               Python checks on every change
 """
@@ -79,14 +80,12 @@ def _from_file(root: Path, database: Path, now: datetime) -> dict[str, str | byt
     if not database.is_file():
         raise InputError(f"{database} is not a file. Give a SQLite file, a .sql script or a Postgres URL.")
     database = database.resolve()
-    seed, _ = load_seed(database, now)
-    copy: dict[str, str | bytes] = {}
-    if database.is_relative_to(root.resolve()):
-        name = database.relative_to(root.resolve()).as_posix()
-    else:
-        name = database.name
-        copy[name] = database.read_bytes() if database.suffix.lower() == ".sql" else read_image(database)
-    return _with_sample(seed, database.as_posix(), name, now) | copy
+    is_inside = database.is_relative_to(root.resolve())
+    name = database.relative_to(root.resolve()).as_posix() if is_inside else database.name
+    files = _with_sample(load_seed(database, now)[0], database.as_posix(), name, now)
+    if not is_inside:
+        files[name] = database.read_bytes() if database.suffix.lower() == ".sql" else read_image(database)
+    return files
 
 
 def _from_url(written: str, now: datetime) -> dict[str, str | bytes]:
@@ -113,12 +112,13 @@ def _with_sample(seed: Snapshot, database: str, name: str, now: datetime) -> dic
     refusal = None
     for sample in samples(seed):
         try:
-            task = _tried(sample, database, now)
+            logs = _logs_written(seed, sample)
+            task = _tried(sample, _world(database, now, logs))
         except InputError as error:
             refusal = error
             continue
         return {
-            "world.yaml": _world(name, now),
+            "world.yaml": _world(name, now, logs),
             "tools.py": sample.tools,
             "policy.md": _POLICY,
             "tasks/sample.yaml": modeline(TASK_SCHEMA_FILE, 1) + task,
@@ -126,24 +126,30 @@ def _with_sample(seed: Snapshot, database: str, name: str, now: datetime) -> dic
     raise InputError(f"No first task could be made from {name}: {refusal}")
 
 
-def _tried(sample: Sample, database: str, now: datetime) -> str:
+def _logs_written(seed: Snapshot, sample: Sample) -> list[str]:
+    """The logs that triggers fill at the sample's write. Raises InputError if that is refused."""
+    with closing(seed.open()) as store:
+        try:
+            _, changes = store.transact(lambda db: db.query(sample.sql, **sample.arguments), 1)
+        except Exception as error:  # Whatever the database raises, as in a tool.
+            raise InputError(str(error)) from None
+    return sorted({c.table for c in changes if c.table != sample.table and is_log(c.table)})
+
+
+def _tried(sample: Sample, world: str) -> str:
     """The sample's task file, recorded and checked in a scratch suite."""
     with tempfile.TemporaryDirectory() as scratch:
-        files = {
-            "world.yaml": _world(database, now),
-            "tools.py": sample.tools,
-            "policy.md": _POLICY,
-        }
-        _write(Path(scratch), dict(files))
+        _write(Path(scratch), {"world.yaml": world, "tools.py": sample.tools, "policy.md": _POLICY})
         task = record(scratch, "sample", sample.steps, opens=sample.opens, mentions=sample.mentions)
         if problems := check(scratch).problems:
             raise InputError(problems[0].message)
         return read_text(task)
 
 
-def _world(database: str, now: datetime) -> str:
+def _world(database: str, now: datetime, logs: Sequence[str] = ()) -> str:
     files = as_yaml({"database": database, "tools": "tools.py", "policy": "policy.md"})
-    return f"{modeline(WORLD_SCHEMA_FILE)}{files}now: {now:%Y-%m-%dT%H:%M:%SZ}\n{_MORE_KEYS}"
+    ignore = as_yaml({"ignore": list(logs)}) if logs else _IGNORE
+    return f"{modeline(WORLD_SCHEMA_FILE)}{files}now: {now:%Y-%m-%dT%H:%M:%SZ}\n{ignore}{_MORE_KEYS}"
 
 
 def _refuse_existing(root: Path, names: list[str]) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 import apsw
 from msgspec import Struct
 
+from statebox.checking.baseline import words_of
 from statebox.state.backend import Snapshot, TypedTable
 from statebox.state.change import Row
 from statebox.state.schema import Table
@@ -17,6 +18,7 @@ from statebox.state.sqlite.layout import quoted
 from statebox.tasks.scalars import kind_of
 
 _TRIES = 12
+_LOG_WORDS = {"audit", "log", "logs", "history", "migrations", "alembic", "changelog"}
 _HEADER = '''"""A start, made from the database's tables. Add the tools that your agent really has."""
 
 from statebox import Database, tool
@@ -24,6 +26,10 @@ from statebox import Database, tool
 
 
 class Sample(Struct, frozen=True):
+    table: str
+    sql: str
+    arguments: Row
+    """For `sql`, which is what the task's last call runs."""
     tools: str
     """The text of tools.py."""
     opens: str
@@ -31,9 +37,16 @@ class Sample(Struct, frozen=True):
     mentions: tuple[str, ...] = ()
 
 
+def is_log(table: str) -> bool:
+    return not _LOG_WORDS.isdisjoint(words_of(table))
+
+
 def samples(seed: Snapshot) -> Iterator[Sample]:
     """The best first. Constraints and triggers may refuse any but the last, which only reads."""
-    tables = list(seed.schema.values())
+    parents = {parent for table in seed.schema.values() for parent, _ in table.references.values()}
+    tables = sorted(
+        seed.schema.values(), key=lambda t: (is_log(t.name), not t.references and t.name not in parents)
+    )
     yield from islice((sample for table in tables for sample in islice(_updates(seed, table), 4)), _TRIES)
     yield from islice((sample for table in tables for sample in _inserts(seed, table)), _TRIES)
     yield _count(seed, tables[0])
@@ -67,7 +80,9 @@ def _update(table: Table, key: Row, column: str, value: Any) -> Sample:
         _tool(change, arguments, f"Change the {column} of a row of {table.name}.", update),
     ]
     opens = f"In {table.name}, please set {column} to {value} for the row with {_described(key)}."
-    return Sample(_HEADER + "".join(tools), opens, [{get: by_key}, {change: arguments}])
+    return Sample(
+        table.name, update, arguments, _HEADER + "".join(tools), opens, [{get: by_key}, {change: arguments}]
+    )
 
 
 def _inserts(seed: Snapshot, table: Table) -> Iterator[Sample]:
@@ -81,9 +96,8 @@ def _inserts(seed: Snapshot, table: Table) -> Iterator[Sample]:
         listed = ", ".join(_sql(table, column) for column in row)
         sql = f"INSERT INTO {_sql(table)} ({listed}) VALUES ({slots}) RETURNING *"
         tool = _tool(add, arguments, f"Add a row to {table.name}.", sql)
-        yield Sample(
-            _HEADER + tool, f"Please add a row to {table.name} with {_described(row)}.", [{add: arguments}]
-        )
+        opens = f"Please add a row to {table.name} with {_described(row)}."
+        yield Sample(table.name, sql, arguments, _HEADER + tool, opens, [{add: arguments}])
 
 
 def _count(seed: Snapshot, table: Table) -> Sample:
@@ -93,7 +107,8 @@ def _count(seed: Snapshot, table: Table) -> Sample:
     store.close()
     steps: list[Row] = [{name: {}}, {"say": f"It has {count}."}]
     tool = _tool(name, {}, f"Count the rows of {table.name}.", sql)
-    return Sample(_HEADER + tool, f"How many rows does {table.name} have? Answer in digits.", steps, (count,))
+    opens = f"How many rows does {table.name} have? Answer in digits."
+    return Sample(table.name, sql, {}, _HEADER + tool, opens, steps, (count,))
 
 
 def _tool(name: str, arguments: Row, description: str, sql: str) -> str:
@@ -122,7 +137,6 @@ def _described(row: Row) -> str:
 
 
 def _fits(table: Table, column: str, value: Any) -> bool:
-    """Trying a sample copies the database, so spare that where a value has the wrong type."""
     try:
         return not isinstance(table, TypedTable) or table.stored(column, value) is not None
     except ValueError:

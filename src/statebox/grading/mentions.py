@@ -11,7 +11,7 @@ _UNSPACED = re.compile(
 _NUMBER = re.compile(r"(?<![\d.])(?<!\d,)(\d{1,3}(?:,\d{3})+|\d+)(\.\d+)?(?![.,]?\d)")
 _DIGIT_GROUP = re.compile(r"\d[-.,:/]\d")
 _SIGNED = re.compile(r"(?:(?<![a-z0-9])-[$€£¥]?|[$€£¥]-|(?:^|[\s$€£¥(])\.)$")
-_ID = re.compile(r"[a-z][a-z-]*\d+$")
+_ID = re.compile(r"[a-z]-*\d+$")
 _CODES = "usd|eur|gbp|jpy|cny|rmb|twd|ntd|hkd|cad|aud|chf|inr"
 _CURRENCY = re.compile(rf"(?<![a-z])({_CODES})(?=\d)|(?<=\d)({_CODES})(?![a-z])")
 _PLAIN = str.maketrans(
@@ -33,13 +33,15 @@ def is_mentioned(phrase: str, reply: str) -> bool:
 def _holds(reply: str, phrase: str) -> bool:
     if not phrase:  # It was all emphasis marks, which every reply would hold.
         return False
+    is_amount, is_id = re.match(r"[$€£¥]?\d", phrase), _ID.search(phrase)
     start = reply.find(phrase)
     while start >= 0:
         end = start + len(phrase)
-        is_other_number = re.match(r"[$€£¥]?\d", phrase) and _SIGNED.search(reply, max(0, start - 3), start)
-        is_longer_id = _ID.search(phrase) and re.match("-[a-z](?![a-z])", reply[end : end + 3])
-        if _is_boundary(reply, start) and _is_boundary(reply, end) and not (is_other_number or is_longer_id):
-            return True
+        if _is_boundary(reply, start) and _is_boundary(reply, end):
+            is_other_number = is_amount and _SIGNED.search(reply, max(0, start - 3), start)
+            is_longer_id = is_id and re.match("-[a-z](?![a-z])", reply[end : end + 3])
+            if not (is_other_number or is_longer_id):
+                return True
         start = reply.find(phrase, start + 1)
     return False
 

@@ -2,18 +2,15 @@
 
 from collections.abc import Hashable, Sequence
 from itertools import product
-from math import prod
 
 from msgspec import Struct
 
-from statebox.errors import InputError
 from statebox.grading.assignment import Link
 from statebox.grading.history import Lens
 from statebox.grading.values import canonical
 from statebox.state.change import Key
 from statebox.tasks.outcome import Anything, Delete, Either, Equals, Expected, Insert, Matcher, Ref, Update
 
-MAX_NESTED_OPTIONS = 4096
 Cell = tuple[str, Matcher]
 
 
@@ -65,10 +62,6 @@ def split(expect: Sequence[Expected], lens: Lens) -> tuple[Option, list[list[Opt
 
 def _flattened(option: Sequence[Expected], lens: Lens) -> list[Option]:
     fixed, choices = split(option, lens)
-    if prod(map(len, choices)) > MAX_NESTED_OPTIONS:
-        raise InputError(
-            f"The `either`s inside one option allow over {MAX_NESTED_OPTIONS} outcomes. Move some out."
-        )
     return [sum(picked, fixed) for picked in product(*choices)]
 
 

@@ -35,6 +35,8 @@ def load_suite(path: str | PathLike[str], select: Sequence[str] = ()) -> Suite:
             if (root / landmark).exists():
                 suite: Suite = import_module(f"statebox.suites.{kind}").load(root, given, select)
                 return suite
+    for misnamed in given.glob("[Ww]orld.[Yy]*"):
+        raise InputError(f"{path} has no world.yaml. Give {misnamed.name} exactly that name.")
     raise InputError(
         f"{path} is not a suite: it has no world.yaml, and is no checkout of thinkingbox-data or tau2-bench."
     )

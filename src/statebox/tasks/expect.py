@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import datetime
+from math import prod
 from typing import Any
 
 from statebox.errors import did_you_mean
@@ -33,6 +34,7 @@ ENTRY_KEYS = {
     "delete": (("where",), ()),
     "either": ((), ()),
 }
+MAX_NESTED_OPTIONS = 4096
 MATCHER_KEYS = ("any", "one_of", "between", "contains", "ref", "equals")
 _ALL_KEYS = {key for kind, keys in ENTRY_KEYS.items() for key in (kind, *keys[0], *keys[1])}
 
@@ -93,7 +95,12 @@ class ExpectReader:
         return options
 
     def _either(self, node: Node, names: Names, taken: dict[tuple[str, Key], Node]) -> Either:
-        return Either(tuple(self._entries(option, names, dict(taken)) for option in self._options(node)))
+        options = tuple(self._entries(option, names, dict(taken)) for option in self._options(node))
+        if max(map(_outcomes, options)) > MAX_NESTED_OPTIONS:
+            raise node.error(
+                f"the `either`s inside one option allow over {MAX_NESTED_OPTIONS:,} outcomes. Move some out."
+            )
+        return Either(options)
 
     def _table(self, node: Node) -> Table:
         table = self._schema[node.choice("table", self._schema)]
@@ -157,6 +164,10 @@ class ExpectReader:
         return matchers
 
 
+def _outcomes(entries: tuple[Expected, ...]) -> int:
+    return prod(sum(map(_outcomes, entry.options)) for entry in entries if isinstance(entry, Either))
+
+
 def read_matcher(node: Node, table: Table, column: str, names: Names) -> Matcher:
     if not isinstance(node.value, dict):
         return Equals(column_value(node, table, column))
@@ -199,7 +210,7 @@ def _between(node: Node) -> Between:
 
 
 def _ref(node: Node, table: Table, column: str, names: Names) -> Ref:
-    name, part = node.text("`ref`"), ""
+    name, part = node.name("`ref`"), ""
     if name not in names and "." in name:
         name, _, part = name.rpartition(".")
     if name not in names:

@@ -8,6 +8,7 @@ import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any, Literal
+from unicodedata import normalize
 
 import yaml
 from msgspec import Struct
@@ -18,6 +19,10 @@ from statebox.state.text import read_text
 MAX_DEPTH = 64
 MAX_ALIASED_VALUES = 1_000_000
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_CHARACTERS_PER_VALUE = 100
+_CURLY_QUOTES = frozenset("\u2018\u2019\u201c\u201d\u201e")
+_NUMBER_SIGN = re.compile(r"[ \t]{1,9}#[A-Za-z-]{0,9}[0-9][\w-]*")
+_LONGEST_NAME = 250
 _NULLS = {"", "~", "null", "Null", "NULL"}
 _STYLES: dict[str, Literal["quoted", "binary"]] = {
     "tag:yaml.org,2002:str": "quoted",
@@ -48,6 +53,14 @@ class Node(Struct):
             raise self.error(f"{what} is empty. Give it a value.")
         return self.value
 
+    def name(self, what: str) -> str:
+        """Text that is short enough to look up, and to quote in a message."""
+        if len(text := self.text(what)) > _LONGEST_NAME:
+            raise self.error(
+                f"{what} is over {_LONGEST_NAME} characters long. Is a quote or a colon missing?"
+            )
+        return text
+
     def items(self, what: str) -> list["Node"]:
         if not isinstance(self.value, list):
             raise self.error(f"{what} must be a list. Start each item with `- `, or write [] for none.")
@@ -70,6 +83,7 @@ class Node(Struct):
         for key, value in self.pairs(what):
             name = str(key.value)
             if name not in known:
+                key.name("a key")
                 if glued := re.match(r"(\w+) ?[:=]|(api_key) ", name):  # What follows may be a secret.
                     raise key.error(f"write `{glued[1] or glued[2]}: VALUE`, with a colon and then a space.")
                 raise key.error(
@@ -87,11 +101,11 @@ class Node(Struct):
 
     def choice(self, what: str, known: Collection[str], hint: str = "") -> str:
         """The known name that this one is, letter case aside."""
-        name = self.text(f"the name of the {what}").strip()
+        name = self.name(f"the name of the {what}").strip()
         if name in known:
             return name
         for candidate in known:
-            if candidate.lower() == name.lower():
+            if normalize("NFC", candidate.lower()) == normalize("NFC", name.lower()):
                 return candidate
         raise self.error(f"there is no {what} called {name!r}. {did_you_mean(name, known)}{hint}")
 
@@ -106,7 +120,7 @@ def parse_yaml(text: str, path: Path) -> Node:
     try:
         for event in events:
             if isinstance(event, yaml.NodeEvent):
-                documents.append(_Composer(path, events).node(event, 0))
+                documents.append(_Composer(path, events, text).node(event, 0))
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         line = mark.line + 1 if mark else 1
@@ -131,13 +145,16 @@ def _advice(lines: list[str]) -> str:
         return "Remove the ``` lines around it."
     if any("\xa0" in line for line in lines):
         return "There is a no-break space here or on the line above. Type an ordinary space in its place."
+    if any("*." in line for line in lines):
+        return "Put a name that starts with * in quotes."
     return "Indent with spaces, close each bracket, and put text with a colon in quotes."
 
 
 class _Composer:
     """PyYAML's own composer recurses in C with no bound, so that deep nesting would end the process."""
 
-    def __init__(self, path: Path, events: Iterator[Any]) -> None:
+    def __init__(self, path: Path, events: Iterator[Any], text: str) -> None:
+        self._lines = re.split("[\n\x85\u2028\u2029]", text) if _NUMBER_SIGN.search(text) else None
         self._path = path
         self._events = events
         self._anchors: dict[str, Node] = {}
@@ -152,6 +169,9 @@ class _Composer:
         if isinstance(event, yaml.ScalarEvent):
             node.value = event.value
             node.style = _STYLES.get(event.tag or "", "quoted" if event.style else "plain")
+            node.size += len(event.value) // _CHARACTERS_PER_VALUE
+            if node.style == "plain":
+                self._refuse_misread(node, event)
         else:
             self._check_depth(node, level)
             children = []
@@ -163,6 +183,21 @@ class _Composer:
         if event.anchor:
             self._anchors[event.anchor] = node
         return node
+
+    def _refuse_misread(self, node: Node, event: Any) -> None:
+        """Valid YAML that does not say what its author meant."""
+        text, end = event.value, event.end_mark
+        if text[:1] in _CURLY_QUOTES and text[-1:] in _CURLY_QUOTES:
+            raise node.error(
+                'curly quotes would become part of this value. Type straight ones: "like these".'
+            )
+        if self._lines and (
+            cut := _NUMBER_SIGN.match("".join(self._lines[end.line : end.line + 1]), end.column)
+        ):
+            raise node.error(
+                f"YAML drops {cut[0].strip()[:40]} and the rest of its line as a comment. "
+                "Put the text in quotes, or a space after the #."
+            )
 
     def _alias(self, here: Node, name: str, level: int) -> Node:
         if name not in self._anchors:

@@ -131,7 +131,7 @@ def respelt(value: Any, schema: Any, definitions: dict[str, Any] | None = None) 
             for name, item in value.items()
         }
     if {"number", "string"} <= {option.get("type") for option in options} and re.fullmatch(
-        r"-?\d+(\.\d+)?", str(value)
+        r"-?(0|[1-9]\d*)(\.\d+)?", str(value)
     ):
         return f"{value}0" if "." in str(value) else f"{value}.0"
     return value

@@ -53,8 +53,12 @@ class NativeSuite:
 def task_files(root: Path) -> dict[str, Path]:
     files: dict[str, Path] = {}
     for path in sorted((root / "tasks").rglob("*")):
-        hidden = any(part.startswith(".") for part in path.relative_to(root).parts)
-        if path.suffix.lower() in (".yaml", ".yml") and not hidden and path.is_file():
+        # Editors and Office keep their locks and backups under such names.
+        if any(part.startswith((".", "~$")) for part in path.parts[len(root.parts) :]):
+            continue
+        if path.name.lower().endswith((".yaml.txt", ".yml.txt")):
+            raise InputError(f"{path} would be skipped. Take .txt off its name, or move it out of tasks/.")
+        if path.suffix.lower() in (".yaml", ".yml") and path.is_file():
             if path.stem in files:
                 raise InputError(f"{files[path.stem]} and {path} are both the task {path.stem}. Rename one.")
             files[path.stem] = path
