@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import re
+import shlex
 import signal
 import sqlite3
 import sys
@@ -240,6 +241,8 @@ def use_models(user, url):
     user(3, f"{run} --out busy.db --model 500 --base-url {login}")
     user(3, f"{run} -n 2 --workers 2 --out judge.db --model new --base-url {login} --judge-model 500")
     user(0, f"{run} --out own.db --agent ../given/notes/tools.py --state-only")
+    crash = [sys.executable, "-S", "-c", "import os; raise OSError(os.environ['MAPS_API_KEY'])"]
+    user(0, f"{run} --out program.db --state-only --agent-command", shlex.join(crash))
     for settings in (
         f"--model 401 --base-url {url}",
         f"--model 400 --base-url {url} --api-key-env UNUSUAL",
@@ -247,6 +250,8 @@ def use_models(user, url):
         f"--model new --base-url {url} --api-key-env {SECRET['file']}",
         f"--model new --base-url {url} --api-key-env {STEMS['file'].upper()}",
         f"--model new --base-url {url.replace('//', '//me:' + SECRET['login'] + '@')}",
+        f"--model new --base-url {url} --api-key={SECRET['file']}",
+        f"--model new --base-url {url} --param api_key={SECRET['file']}",
         f"--model new --base-url {login.removeprefix('http://')}",
         *(f"--models ../given/{name}.yaml" for name in ("401", "torn", "misspelt", "flat")),
     ):
@@ -319,6 +324,9 @@ def use_databases(user, url, right, wrong):
         user(2, f"gate list ../given/notes --database {mistaken}")
     user(2, f"run {right} --agent idle")
     user(2, f"report {right}")
+    user(2, f"init unmade {right}")
+    password = quote(SECRET["right"], safe="")
+    user(0, f"init queried --database {right.replace(':' + password, '')}?password={password}")
 
     env = {"AUTH": "Bearer ${FOR_THE_SERVER}"}
     for name, code in (("mortal", 3), ("stillborn", 2)):

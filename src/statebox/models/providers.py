@@ -152,7 +152,7 @@ def _settings_for(model: Model, target: models.Model) -> dict[str, Any]:
         for name, value in vars(sys.modules[kind.__module__]).items():
             if name.endswith("ModelSettings"):
                 known.update(getattr(value, "__annotations__", ()))
-    known -= {*target.unsupported_settings, "extra_headers"}  # Those belong in `headers`, which stay secret.
+    known -= set(target.unsupported_settings)
     params = {name: value for name, value in model.params.items() if value is not None}
     for name in sorted(params.keys() - known):
         raise InputError(f"{model.name} takes no parameter {name!r}. {did_you_mean(name, known)}")

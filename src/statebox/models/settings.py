@@ -50,6 +50,11 @@ class Model(Struct, frozen=True):
             isinstance(text, str) and text.isprintable() for pair in self.headers.items() for text in pair
         ):
             raise InputError(f"Each header for {self.name} must be text with no line break.")
+        for name in self.params.keys() & {"api_key", "extra_headers"}:
+            raise InputError(
+                f"A run stores its parameters, so {name!r} cannot be one. "
+                "Use --api-key-env, or `headers` in a models file."
+            )
         _require_amounts(self, ("requests_per_minute", "tokens_per_minute", "request_seconds"), zero=False)
         _require_amounts(self, ("retries", "retry_delay", "retry_seconds"), zero=True)
 
