@@ -36,6 +36,7 @@ SOURCES = {
     "Processes (`--workers`)": "runs.run._MOST_PROCESSES",
     "What an `--agent-command` prints in a turn": "episode.command_agent.MOST_OUTPUT_BYTES",
     "Rounds of the user's own tool calls in a turn": "episode.episode.MAX_USER_TOOL_STEPS",
+    "A stored trial": "runs.rows.MOST_TRIAL_BYTES",
     "A suite that is sent to a cluster": "runs.cluster.parcel.MOST_BYTES",
     "A JSON document or line to import or replay": "runs.inputs._LONGEST_TEXT",
     "A cell in exported CSV": "runs.export._LONGEST_CELL",

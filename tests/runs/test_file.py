@@ -48,6 +48,14 @@ def test_half_a_surrogate_and_a_huge_integer_do_not_lose_a_trial(tmp_path):
     )
 
 
+def test_a_trial_too_large_to_store_is_an_error(tmp_path, monkeypatch):
+    monkeypatch.setattr("statebox.runs.rows.MOST_TRIAL_BYTES", 1000)
+    with RunFile.create(tmp_path / "run", INFO) as run:
+        run.add(Trial(task="t", repeat=1, verdict="fail", findings=(Finding("extra", "x" * 1000),)))
+    (trial,) = stored(tmp_path / "run")
+    assert (trial.verdict, "too much to store" in trial.error) == ("error", True)
+
+
 def test_a_system_prompt_is_stored_once(tmp_path):
     prompt = Message("system", " ".join(map(str, range(10_000))))
     with RunFile.create(tmp_path / "run", INFO) as run:

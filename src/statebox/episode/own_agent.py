@@ -20,13 +20,13 @@ from statebox.episode.relay import Move, Relay
 from statebox.episode.trial import Trial
 from statebox.episode.turn import LINES, AgentFunction, Answer, TrialOver, Turn
 from statebox.errors import InputError
+from statebox.extras import require_extra
 from statebox.models.chat import Message, Usage
 from statebox.models.endpoint import Tokens
 from statebox.models.names import legal_name
 from statebox.models.prices import Pricer, pricer_for
 from statebox.models.settings import Model
 from statebox.models.wire import messages_json, well_formed
-from statebox.tasks.sources import require_extra
 from statebox.tasks.task import ToolSpec
 
 _SECONDS_TO_UNWIND = 2.0
@@ -161,7 +161,7 @@ class OwnAgent(Relay):
     def mcp_url(self) -> str:
         with self._lock:
             if self._url is None:
-                require_extra("mcp", "mcp", "An agent that reaches its tools over MCP")
+                require_extra("mcp", "An agent that reaches its tools over MCP")
                 from statebox.episode.loopback import offered_on_loopback
 
                 self._url = self._endpoint.enter_context(offered_on_loopback(self._handed()))

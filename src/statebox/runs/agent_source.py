@@ -18,6 +18,7 @@ from msgspec import Struct
 
 from statebox.episode.turn import AgentFunction
 from statebox.errors import InputError, did_you_mean
+from statebox.extras import require_extra
 from statebox.runs.info import Player
 from statebox.runs.neighbours import neighbours_of
 from statebox.state.text import read_text
@@ -66,8 +67,6 @@ def given_agent(function: AgentFunction) -> AgentSource:
 
 
 def command_agent(command: str | Sequence[str]) -> AgentSource:
-    from statebox.tasks.sources import require_extra
-
     try:
         words = shlex.split(command, posix=os.name != "nt") if isinstance(command, str) else list(command)
     except ValueError as error:
@@ -75,7 +74,7 @@ def command_agent(command: str | Sequence[str]) -> AgentSource:
     words = [str(word).strip('"') if os.name == "nt" else str(word) for word in words]
     if not (words and (program := shutil.which(words[0]))):
         raise InputError(f"--agent-command: there is no program {(words or [''])[0]!r}. No shell is used.")
-    require_extra("mcp", "mcp", "--agent-command")
+    require_extra("mcp", "--agent-command")
     files = [Path(word) for word in words if os.path.isfile(word)]  # noqa: PTH113 (it takes any word)
     scripts = [file.read_bytes() for file in files if file.stat().st_size < _SCRIPT_BYTES]
     # Its other words may hold a key, so they go into the hash alone.

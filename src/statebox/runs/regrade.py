@@ -98,7 +98,9 @@ def regrade(
 
 def _load(suite: str | PathLike[str] | None, info: RunInfo) -> Suite:
     path = suite or info.suite_path
-    if path is None or (suite is None and not Path(path).exists()):
+    if path is None:
+        raise InputError("This run is of `statebox refine`. It has no suite, so it cannot be regraded.")
+    if suite is None and not Path(path).exists():
         raise InputError(f"The run's suite is no longer at {path}. Give its place with --suite.")
     return load_suite(path, [task.id for task in info.tasks])
 

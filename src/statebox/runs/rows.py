@@ -13,6 +13,8 @@ from statebox.episode.trial import Trial
 from statebox.models.chat import Message
 from statebox.state.change import Change
 
+MOST_TRIAL_BYTES = 512 * 2**20
+"""SQLite takes no row of over a billion bytes."""
 _encoder = msgspec.msgpack.Encoder(enc_hook=str)
 _summary = msgspec.msgpack.Decoder(Trial)
 _prompt = msgspec.msgpack.Decoder(list[Message])
@@ -34,12 +36,17 @@ class PackedTrial(Struct, frozen=True):
 
 def pack(trial: Trial, judgements: Judgements | None = None) -> PackedTrial:
     prompt = list(takewhile(lambda message: message.role == "system", trial.messages))
-    return PackedTrial(
+    packed = PackedTrial(
         summary=encode(replace(trial, messages=[], journal=None)),
         prompt=encode(prompt),
         detail=zlib.compress(encode((trial.messages[len(prompt) :], trial.journal)), 1),
         judgements=encode(judgements) if judgements else None,
     )
+    if len(packed.summary) + len(packed.detail) <= MOST_TRIAL_BYTES:
+        return packed
+    error = f"The trial's messages and changed rows take over {MOST_TRIAL_BYTES >> 20} MB, too much to store."
+    lost = Trial(task=trial.task, repeat=trial.repeat, verdict="error", error=error, stop="error", journal=[])
+    return pack(replace(lost, official="error" if trial.official else None, usage=trial.usage))
 
 
 def unpack_summary(summary: bytes) -> Trial:

@@ -46,9 +46,7 @@ async def _connected(scheduler: str) -> AsyncIterator[Any]:
             async with asyncio.timeout(1.5 * _CONNECT_SECONDS):
                 client = Client(**place, asynchronous=True, set_as_default=False, timeout=_CONNECT_SECONDS)  # type: ignore[no-untyped-call]
                 await client
-        except (
-            Exception
-        ) as error:  # Dask has no type of its own: a version that it refuses is an ImportError.
+        except Exception as error:  # Dask has no one type: a refused version is an ImportError.
             reason = "nothing answers" if isinstance(error, OSError) else str(error) or type(error).__name__
             if is_file and not (client and client.scheduler):
                 reason = "that file is missing or holds no address"

@@ -6,6 +6,7 @@ from os import PathLike, fspath
 from msgspec import Struct
 
 from statebox.errors import InputError
+from statebox.extras import require_extra
 
 
 class Cluster(Struct, frozen=True):
@@ -23,8 +24,6 @@ def chosen_cluster(
         if variables or shared_files:
             raise InputError("--send-env and --shared-files are for a cluster. Add --scheduler ADDRESS.")
         return None
-    from statebox.tasks.sources import require_extra
-
     if not (address := fspath(scheduler).strip()):  # Dask would start a cluster of its own.
         raise InputError("--scheduler is empty. Give an address such as tcp://HOST:8786.")
     if workers:
@@ -33,5 +32,5 @@ def chosen_cluster(
         # Someone who gives NAME=value, or pastes a key, must not see it in a log.
         named = unset[0] if unset[0].isidentifier() and unset[0].isupper() else "one of them"
         raise InputError(f"--send-env takes names of variables that are set here, and {named} is not.")
-    require_extra("dask", "distributed", "--scheduler")
+    require_extra("dask", "--scheduler")
     return Cluster(address, variables, shared_files)
