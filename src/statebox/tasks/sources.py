@@ -2,10 +2,10 @@
 
 import re
 from datetime import datetime
-from importlib.util import find_spec
 from pathlib import Path
 
 from statebox.errors import InputError, did_you_mean
+from statebox.extras import require_extra
 from statebox.state.backend import Snapshot
 from statebox.state.sqlite.seed import load_seed
 from statebox.tasks.modules import load_code
@@ -36,7 +36,7 @@ def is_url(database: str) -> bool:
 
 
 def load_url(url: str, now: datetime) -> tuple[Snapshot, str]:
-    require_extra("postgres", "psycopg", "a Postgres database")
+    require_extra("postgres", "a Postgres database")
     from statebox.state.postgres.snapshot import load_postgres
 
     return load_postgres(url, now)
@@ -62,7 +62,7 @@ def load_tools(node: Node, seed: Snapshot, now: datetime) -> tuple[Snapshot, dic
         return seed, {name: Tool(function) for name, function in code.functions.items()}, code.sources
     settings = read_settings(node)
     try:
-        require_extra("mcp", "mcp", "an MCP server")
+        require_extra("mcp", "an MCP server")
     except InputError as error:
         raise node.error(str(error)) from None
     from statebox.tasks.servers.tools import serve
@@ -70,10 +70,3 @@ def load_tools(node: Node, seed: Snapshot, now: datetime) -> tuple[Snapshot, dic
     served, tools = serve(settings, seed, now)
     sources = [*settings.sources, *(repr(tool.spec) for tool in tools)]
     return served, {tool.spec.name: tool for tool in tools}, sources
-
-
-def require_extra(extra: str, module: str, what: str) -> None:
-    if find_spec(module) is None:
-        raise InputError(
-            f'{what} needs the `{extra}` extra. Run pip install ".[{extra}]" in statebox\'s folder.'
-        )
