@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-training lint install
+.PHONY: demo test test-install test-training lint install
 
 demo: install
 	$(BIN)/statebox demo
 
 test: .venv/dev-installed $(if $(shell command -v npm),examples/shop-mcp/node_modules)
 	$(BIN)/pytest -q -n auto $(PYTEST_ARGS)
+
+test-install: .venv/dev-installed
+	$(BIN)/pytest -q tests/install/check_install.py
 
 test-training: .venv-train/installed
 	OMP_NUM_THREADS=1 .venv-train/bin/pytest -q tests/training/with_train tests/training/with_verl
