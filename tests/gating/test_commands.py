@@ -68,6 +68,7 @@ def test_a_server_started_in_a_scripts_background_stops_when_told(lite):
     with subprocess.Popen(
         [*words, "--port", "0", "--review-port", "0"],
         stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_IGN),
     ) as server:
         try:

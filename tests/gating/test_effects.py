@@ -41,7 +41,7 @@ def sent(suite):
 
 def test_an_effect_runs_once_after_the_commit_with_the_real_key(shop, suite):
     draft = shop.gate(suite).propose(COMPLAIN)
-    assert draft.reasons == ("no rule allows running mail without a person's approval",)
+    assert draft.reasons == ("the gate's terms do not allow running mail without a person's approval",)
     shop.run(TICKET)
     gate = shop.gate(suite)
     gate.reject(gate.propose(COMPLAIN).id, by="ann")

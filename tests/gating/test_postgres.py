@@ -158,6 +158,13 @@ def test_what_the_journal_cannot_show_is_refused(pg, tmp_path):
     assert pg.rows("SELECT * FROM near") == []
 
 
+def test_a_cursor_cannot_put_off_a_write_until_the_commit(pg, tmp_path):
+    pg.run("CREATE FUNCTION wipe() RETURNS int LANGUAGE sql AS 'DELETE FROM orders RETURNING 1'")
+    gate, before = pg.gate(shop_with(tmp_path, tools=ANY_SQL)), pg.business()
+    draft = gate.propose([call("sql", text="DECLARE later CURSOR WITH HOLD FOR SELECT wipe()")])
+    assert (gate.commit(draft.id).status, pg.business()) == ("committed", before)
+
+
 def test_a_calls_role_and_settings_end_with_it(pg, tmp_path):
     role = f"web_{pg.address.rpartition('/')[2]}"
     pg.run(f"""CREATE ROLE {role}; GRANT ALL ON orders TO {role};

@@ -21,6 +21,34 @@ def test_a_moved_key_follows_into_later_calls_and_an_equal_amount_does_not(shop)
     assert shop.rows("SELECT status FROM tickets WHERE order_id = 'B-20'") == [("open",)]
 
 
+def test_a_reference_that_stays_put_while_its_row_moves_is_stale(shop, tmp_path):
+    tools = """
+        @tool
+        def careless(db: Database) -> None:
+            open_ticket(db, "A-17", "Damaged")
+            db.query("INSERT INTO refunds (ticket_id, amount_cents) SELECT min(id), 5 FROM tickets")
+    """
+    gate = shop.gate(shop_with(tmp_path, tools=tools))
+    draft = gate.propose([call("careless")])
+    theirs = "INSERT INTO tickets (id, order_id, summary) {} VALUES (1, 'B-20', 'Theirs')"
+    shop.run(theirs.format(""), theirs.format("OVERRIDING SYSTEM VALUE"))
+    assert (gate.approve(draft.id, by="ann").status, shop.rows("SELECT * FROM refunds")) == ("stale", [])
+
+
+def test_a_full_text_table_is_part_of_the_draft(lite, tmp_path):
+    lite.run("CREATE VIRTUAL TABLE notes USING fts5 (body); INSERT INTO notes VALUES ('old')")
+    tools = """
+        @tool
+        def note(db: Database, body: str) -> None:
+            db.query("UPDATE notes SET body = :body", body=body)
+    """
+    gate = lite.gate(shop_with(tmp_path, tools=tools))
+    draft = gate.propose([call("note", body="one"), call("note", body="two")])
+    assert [(c.before["body"], c.after["body"]) for c in draft.changes] == [("old", "one"), ("one", "two")]
+    assert (draft.status, gate.approve(draft.id, by="ann").status) == ("held", "committed")
+    assert lite.rows("SELECT * FROM notes('two')") == [("two",)]
+
+
 def test_a_key_that_is_handed_out_again_is_not_taken_for_its_old_row(lite):
     lite.run(TICKET)
     gate = lite.gate()

@@ -1,6 +1,7 @@
 """The agent's MCP endpoint, and the review page in headless Chromium."""
 
 import re
+import threading
 import urllib.error
 import urllib.request
 
@@ -68,6 +69,7 @@ def test_only_the_reviewers_token_and_the_pages_own_form_can_approve(lite):
     draft = gate.propose([call("set_address", **MOVE)])
     with pytest.raises(InputError, match="must differ"):
         gate.serve(token=AGENT, review_token=AGENT)
+    threads = set(threading.enumerate())
     with gate.serve(token=AGENT, review_token=REVIEWER) as server:
         url = f"{server.review_url}/drafts/{draft.id}"
         secret = re.search(r'name="secret" value="(.*?)"', fetched(url, REVIEWER)[1])[1]
@@ -81,6 +83,7 @@ def test_only_the_reviewers_token_and_the_pages_own_form_can_approve(lite):
         assert "no draft" in fetched(f"{url}0", REVIEWER, form)[1]
         assert gate.get(draft.id).status == "held"
         assert "have happened" in fetched(url, REVIEWER, form)[1]
+    assert set(threading.enumerate()) <= threads
 
 
 def test_a_person_reviews_approves_and_rejects_and_hostile_text_stays_text(browser, lite):  # noqa: F811
@@ -101,7 +104,7 @@ def test_a_person_reviews_approves_and_rejects_and_hostile_text_stays_text(brows
         page.on("console", lambda message: problems.append(message.text))
         expect(page.locator(".drafts")).to_contain_text("<b>bot</b>")
         page.get_by_role("link", name=first.id).click()
-        expect(page.locator(".reasons")).to_contain_text("no rule allows adding rows to refunds")
+        expect(page.locator(".reasons")).to_contain_text("do not allow adding rows to refunds")
         changed = page.locator(".change").last.locator(".changed")
         expect(changed.locator("th, td")).to_have_text(
             ["address", '"4 Oak Street"', f'"{HOSTILE[:-1]}\\u202e"']

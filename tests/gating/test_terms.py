@@ -42,7 +42,7 @@ def test_each_draft_is_allowed_held_or_refused(shop, tmp_path):
         (
             [call("set_ticket_status", ticket_id=1, status="solved")],
             "held",
-            "no rule allows changing tickets.status",
+            "terms do not allow changing tickets.status",
         ),
         ([call("set_address", order_id="A-17", address="x")], "held", "orders.address"),
         ([refund(400), refund(601)], "held", "comes to 1001, over the limit of 1000"),

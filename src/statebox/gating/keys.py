@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any
 
 from statebox.gating.drafts import Carried, Origin
@@ -42,11 +42,20 @@ def name_of(path: Path) -> str:
     return next((part for part in reversed(path) if isinstance(part, str)), "")
 
 
+def root_of(schema: Schema, table: str, column: str) -> Column:
+    """The column that a chain of foreign keys ends at."""
+    place, seen = (table, column), set()
+    while place not in seen and place[0] in schema:
+        seen.add(place)
+        place = schema[place[0]].references.get(place[1], place)
+    return place
+
+
 class KeyNames:
     """Which key a parameter's name speaks of, going by the tables and their foreign keys."""
 
     def __init__(self, schema: Schema) -> None:
-        self._schema = schema
+        self.root = cache(partial(root_of, schema))
         self._names: list[tuple[str, Column]] = []
         for table in schema.values():
             name = _plain(table.name.rpartition(".")[2])
@@ -56,14 +65,6 @@ class KeyNames:
                 self._names += [(n, self.root(table.name, column)) for n in {*spellings, _plain(column)}]
             self._names += [(_plain(column), self.root(table.name, column)) for column in table.references]
         self.spoken_of = lru_cache(1024)(self._spoken_of)
-
-    def root(self, table: str, column: str) -> Column:
-        """The column that a chain of foreign keys ends at."""
-        place, seen = (table, column), set()
-        while place not in seen and place[0] in self._schema:
-            seen.add(place)
-            place = self._schema[place[0]].references.get(place[1], place)
-        return place
 
     def _spoken_of(self, parameter: str) -> set[Column]:
         name = _plain(parameter)

@@ -1,7 +1,9 @@
 """The page on which a person approves or rejects drafts. It has no script."""
 
+import asyncio
 import secrets
 from base64 import b64decode, b64encode
+from functools import partial
 from hashlib import sha256
 from importlib.resources import files
 from typing import Any
@@ -10,7 +12,6 @@ from urllib.parse import parse_qsl
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from starlette.applications import Starlette
-from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
@@ -49,9 +50,10 @@ class ReviewPage:
         )
         constants = {"style": Markup(style), "gate": gate, "words": wording, "secret": self._secret}
         self._template = templates.get_template("review.html", globals=constants)
+        # Left to itself, Starlette would run these on threads that outlive the server.
         routes = [
-            Route("/", self._list),
-            Route("/drafts/{id}", self._show),
+            Route("/", partial(asyncio.to_thread, self._list)),
+            Route("/drafts/{id}", partial(asyncio.to_thread, self._show)),
             Route("/drafts/{id}", self._decide, methods=["POST"]),
         ]
         self.app = Starlette(routes=routes, exception_handlers={StateboxError: self._explain})
@@ -75,12 +77,12 @@ class ReviewPage:
         decide = {"approve": self._gate.approve, "reject": self._gate.reject}.get(form.get("decision", ""))
         if decide is None or not form.get("by", "").strip():
             raise InputError("Go back, give your name, and choose to approve or reject.")
-        draft = await run_in_threadpool(
+        draft = await asyncio.to_thread(
             decide, request.path_params["id"], by=form["by"].strip(), note=form.get("note", "")
         )
         return RedirectResponse(f"/drafts/{draft.id}", 303)
 
-    def _explain(self, request: Request, error: Exception) -> Response:
+    async def _explain(self, request: Request, error: Exception) -> Response:
         return self._page("problem", 400 if isinstance(error, InputError) else 503, problem=str(error))
 
     def _page(self, view: str, status: int = 200, **values: Any) -> Response:

@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from statebox.errors import TrialError
-from statebox.gating.keys import generated_keys, is_distinctive, is_id_like
+from statebox.gating.keys import generated_keys, is_distinctive, is_id_like, root_of
 from statebox.grading.derive import outcome_of
 from statebox.grading.grader import Grader
 from statebox.grading.history import Lens
@@ -47,16 +47,21 @@ def differences(
     drift = _Drift(approved, replayed, world, unsteady)
     if found := list(drift.captured()):
         return found[:_MOST_REASONS]
-    expected = outcome_of(approved.changes, strict.schema, strict.standards)
-    try:
-        grader = Grader(strict.schema, strict.standards, expected, approved.changes)
-        found = [finding.message for finding in grader.findings(drift.removed())]
-    except TrialError as error:
-        found = [str(error)]
+    journal = drift.removed()
+    found = [] if drift.is_only_renamed(journal) else _findings(approved.changes, journal, strict)
     for was, now in zip_longest(approved.effects, replayed.effects):
         if not (was and now and was.name == now.name and drift.alike("", was.arguments, now.arguments)):
             found.append(f"an effect would be {_described(now)}, in place of {_described(was)}")
     return found[:_MOST_REASONS]
+
+
+def _findings(approved: Sequence[Change], journal: list[Change], lens: Lens) -> list[str]:
+    expected = outcome_of(approved, lens.schema, lens.standards)
+    try:
+        grader = Grader(lens.schema, lens.standards, expected, approved)
+        return [finding.message for finding in grader.findings(journal)]
+    except TrialError as error:
+        return [str(error)]
 
 
 def unsteady_columns(
@@ -114,6 +119,7 @@ class _Drift:
         was, now = (generated_keys(run.changes, world.schema) for run in (approved, replayed))
         self._moves = {(str(key), str(now[origin])) for origin, key in was.items() if origin in now}
         self._formerly = {(*origin[1:3], str(key)): str(was.get(origin)) for origin, key in now.items()}
+        self._latterly = {(*origin[1:3], str(key)): str(now.get(origin)) for origin, key in was.items()}
 
     def captured(self) -> Iterator[str]:
         """A row that a change refers to may have gone, and its key been handed to one of the draft's own."""
@@ -136,6 +142,26 @@ class _Drift:
             else now
             for was, now in _pairs(self._approved.changes, self._replayed.changes)
         ]
+
+    def is_only_renamed(self, journal: Sequence[Change]) -> bool:
+        """The usual case, which needs no matcher: change for change the approved one, under the new keys."""
+        for was, now in zip_longest(self._approved.changes, journal):
+            if not (was and now and (was.call, was.table) == (now.call, now.table)):
+                return False
+            for first, second in ((was.before, now.before), (was.after, now.after)):
+                if first is None or second is None:
+                    if first is not second:
+                        return False
+                elif not all(self._is_renamed(now.table, c, first[c], second[c]) for c in second):
+                    return False
+        return True
+
+    def _is_renamed(self, table: str, column: str, was: Any, now: Any) -> bool:
+        shape = self._world.schema[table]
+        if column not in shape.generated and column not in shape.references:
+            return bool(was == now)
+        root, old, new = root_of(self._world.schema, table, column), str(was), str(now)
+        return self._formerly.get((*root, new), new) == old and self._latterly.get((*root, old), old) == new
 
     def _row(self, table: str, was: Row | None, now: Row | None) -> Row | None:
         if was is None or now is None:

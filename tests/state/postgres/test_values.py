@@ -123,6 +123,11 @@ def test_parameters_are_found_only_in_code_and_keep_their_types(seed):
         query(seed.open(), "SELECT :absent")
 
 
+def test_a_setting_takes_a_number_as_a_parameter(seed):
+    sql = "SET LOCAL app.tenant = :n; SELECT current_setting('app.tenant') AS tenant"
+    assert query(seed.open(), sql, n=7)[0] == [{"tenant": "7"}]
+
+
 def test_json_true_is_not_one(seed):
     store = seed.open()
     run(store, "INSERT INTO things (doc) VALUES ('[1]')")

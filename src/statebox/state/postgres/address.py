@@ -11,6 +11,7 @@ from statebox.errors import InputError
 _URL = re.compile(
     r"postgres(?:ql)?(?:\+\w+)?://(?P<rest>.*?)(?:\?(?P<query>[a-z_]+=.*))?", re.IGNORECASE | re.DOTALL
 )
+_HOST = re.compile(r"(\[[^\]]*\]|[^:]*)(:\d*)?")
 _EXAMPLE = "postgresql://USER:PASSWORD@HOST:5432/DATABASE"
 
 
@@ -61,7 +62,7 @@ def parse_address(url: str) -> Address:
             named[unquote(name)] = value
         else:
             options.append(option)
-    if not named["dbname"] or not re.fullmatch(r"((\[[^\]]*\]|[^:,]*)(:\d*)?(,|$))+", hosts):
+    if not named["dbname"] or not all(map(_HOST.fullmatch, hosts.split(","))):
         raise InputError(f"the URL needs a host, a port in digits and a database. Write it as {_EXAMPLE}.")
     user, password, database = map(unquote, named.values())
     return Address(user, password, hosts, database, tuple(options))

@@ -119,8 +119,9 @@ class Watched(Struct, frozen=True):
 
     def ending_call(self, catalog_writes: int) -> str:
         """Runs the checks and triggers that would wait for a call's commit, and selects its writes."""
+        # A cursor WITH HOLD would run its query at the commit, after the last look at the journal.
         return (
-            f"SET CONSTRAINTS ALL IMMEDIATE; RESET ROLE; {self.deferring}"
+            f"SET CONSTRAINTS ALL IMMEDIATE; CLOSE ALL; RESET ROLE; {self.deferring}"
             f"SELECT {SCHEMA}.end_call({catalog_writes}, '{{{self.unwatched}}}')"
         )
 

@@ -160,6 +160,8 @@ def _wanted_types(
 
 
 def _constant(value: Any) -> str:
+    if type(value) is str:
+        return f" {literal(value)}"
     if isinstance(value, Enum):
         return _constant(value.value)
     if value is None:
@@ -167,8 +169,8 @@ def _constant(value: Any) -> str:
     if isinstance(value, bool):
         return " true " if value else " false "
     if isinstance(value, int) or (isinstance(value, float | Decimal) and math.isfinite(value)):
-        # Bare, a negative number would make a comment of `1-:x`.
-        return f"({value})"
+        # Bare, a negative number would make a comment of `1-:x`. SET LOCAL takes only a bare one.
+        return f"({value})" if str(value).startswith("-") else f" {value} "
     if isinstance(value, list | tuple):
         return f" {literal(array_text(value))}"
     return f" {literal(scalar_text(value))}{'::bytea' if isinstance(value, bytes) else ''}"

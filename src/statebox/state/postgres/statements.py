@@ -7,9 +7,9 @@ from functools import lru_cache
 from msgspec import Struct
 
 _TOKEN = re.compile(
-    r"""(?P<comment>--[^\n]*|/\*)
+    r"""(?P<comment>--[^\n\r]*|/\*)
     | (?P<quoted>(?<![\w$])[eE]'(?:[^'\\]|\\.|'')*+' | '[^']*' | "[^"]*"
-        | (?<![\w$])(?P<tag>\$(?:[^\W\d]\w*)?\$).*?(?P=tag))
+        | (?<![\w$])(?P<tag>\$(?:[^\W\d]\w*)?\$).*?(?:(?P=tag)|\Z))
     | (?<![\w:])(?P<parameter>:[^\W\d]\w*)
     | (?P<end>;)""",
     re.VERBOSE | re.DOTALL,
@@ -39,17 +39,19 @@ def tokens(sql: str) -> Iterator[tuple[str, str]]:
 @lru_cache(1024)
 def split(sql: str) -> tuple[Statement, ...]:
     statements = []
-    texts, names = [""], []
+    pieces: list[list[str]] = [[]]
+    names = []
     for kind, text in (*tokens(sql), ("end", ";")):
         if kind == "parameter":
             names.append(text[1:])
-            texts.append("")
+            pieces.append([])
         elif kind != "end":
-            texts[-1] += " " if kind == "comment" else text
+            pieces[-1].append(" " if kind == "comment" else text)
         else:
+            texts = tuple(map("".join, pieces))
             if texts[0].strip():
-                statements.append(Statement(tuple(texts), tuple(names)))
-            texts, names = [""], []
+                statements.append(Statement(texts, tuple(names)))
+            pieces, names = [[]], []
     return tuple(statements)
 
 

@@ -63,8 +63,8 @@ class Recorder:
             self._reused.clear()
 
     def clear(self) -> None:
-        for notes in (self.touched, self._deleted, self._vacated, self._reused):
-            notes.clear()
+        if self.touched:
+            self.touched, self._deleted, self._vacated, self._reused = {}, set(), set(), set()
 
     def changes(
         self, connection: apsw.Connection, open_earlier: Callable[[], apsw.Connection], call: int
