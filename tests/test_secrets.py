@@ -5,7 +5,6 @@ import json
 import os
 import re
 import shlex
-import signal
 import sqlite3
 import sys
 import tempfile
@@ -186,7 +185,7 @@ class User:
                     lines[-1].split()[-1].rstrip("/") + path, token, body
                 )
             finally:
-                process.send_signal(signal.SIGTERM if sys.platform == "win32" else signal.SIGINT)
+                process.terminate()
                 self.note(line.split(), "".join((*lines, *process.communicate())))
 
     def _fetch(self, url, token, body):
