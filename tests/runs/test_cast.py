@@ -107,6 +107,7 @@ judge_model: {{{shared}, deployment: j, temperature: 0.0, seed: 42, max_completi
 """)
         out = tmp_path / "run"
         assert statebox.run(notes_suite(tmp_path), models=tmp_path / "config.yaml", n=1, out=out).complete
+    assert server.requests[-1].pop("response_format")["type"] == "json_schema"
     sent = [
         {k: v for k, v in request.items() if k not in ("messages", "tools")} for request in server.requests
     ]

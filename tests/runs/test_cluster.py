@@ -198,6 +198,7 @@ def test_bad_options_are_refused(tmp_path, monkeypatch):
             ({"scheduler": address}, "Cannot reach a Dask scheduler"),
             ({"scheduler": tmp_path / "none.json"}, "missing or holds no address"),
             ({"scheduler": SHOP / "policy.md"}, "missing or holds no address"),
+            ({"scheduler": address.replace("//", f"//me:{KEY}@")}, f"^(?!.*{KEY})Cannot reach"),
             ({"scheduler": " "}, "is empty"),
             ({"scheduler": address, "workers": 2}, "one machine"),
             ({"scheduler": address, "send_env": [f"NAME={KEY}"]}, "one of them is not"),

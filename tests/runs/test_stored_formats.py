@@ -1,9 +1,15 @@
 """A run of each released format. These files are never made again: every later version must open them."""
 
+import asyncio
+import hashlib
 import shutil
 from pathlib import Path
 
+import msgspec
+
 import statebox
+from statebox.models.chat import Message, Usage
+from statebox.runs.judgements import RememberingJudge
 from statebox.state.change import Change
 
 
@@ -21,3 +27,9 @@ def test_a_run_of_format_1_opens_whole(tmp_path):
         )
     ]
     assert [m.role for m in passed.messages] == ["system", "user", *["assistant", "tool"] * 2, "assistant"]
+
+
+def test_a_judge_s_stored_reply_is_found_by_the_words_of_the_request_alone():
+    digest = hashlib.sha256(msgspec.msgpack.encode([{"role": "user", "content": "Polite?"}])).digest()[:16]
+    asked = [Message("user", "Polite?", answer_schema={"type": "object"})]
+    assert asyncio.run(RememberingJudge(None, {digest: "yes"}).complete(asked, Usage())).content == "yes"

@@ -3,6 +3,8 @@
 import hashlib
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from statebox.episode.play import grade_again
 from statebox.episode.suite import Suite
 from statebox.episode.trial import Trial
@@ -27,7 +29,9 @@ class RememberingJudge:
         tools: tuple[ToolSpec, ...] = (),
         parallel_calls: bool | None = None,
     ) -> Message:
-        digest = hashlib.sha256(encode(messages)).digest()[:16]
+        # A schema shapes the form of an answer, and is no part of the question.
+        question = [replace(message, answer_schema=None) for message in messages]
+        digest = hashlib.sha256(encode(question)).digest()[:16]
         if digest in self.earlier:
             return Message("assistant", self.earlier[digest])
         if self._model is None:

@@ -11,7 +11,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from statebox.errors import InputError, StateboxError
-from statebox.redaction import public_url
+from statebox.redaction import public_url, redact, secrets_in
 from statebox.runs.cluster.lane import DaskLane
 from statebox.runs.cluster.parcel import MOST_BYTES, Parcel
 from statebox.runs.cluster.settings import Cluster
@@ -50,6 +50,7 @@ async def _connected(scheduler: str) -> AsyncIterator[Any]:
             reason = "nothing answers" if isinstance(error, OSError) else str(error) or type(error).__name__
             if is_file and not (client and client.scheduler):
                 reason = "that file is missing or holds no address"
+            reason = redact(reason, secrets_in(scheduler))
             raise InputError(
                 f"Cannot reach a Dask scheduler at {public_url(scheduler)}: {reason}. Give the address that "
                 "`dask scheduler` prints, such as tcp://HOST:8786, or its scheduler file."
