@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 from base64 import b64decode, b64encode
+from collections.abc import Callable
 from functools import partial
 from hashlib import sha256
 from importlib.resources import files
@@ -50,10 +51,9 @@ class ReviewPage:
         )
         constants = {"style": Markup(style), "gate": gate, "words": wording, "secret": self._secret}
         self._template = templates.get_template("review.html", globals=constants)
-        # Left to itself, Starlette would run these on threads that outlive the server.
         routes = [
-            Route("/", partial(asyncio.to_thread, self._list)),
-            Route("/drafts/{id}", partial(asyncio.to_thread, self._show)),
+            Route("/", partial(_aside, self._list)),
+            Route("/drafts/{id}", partial(_aside, self._show)),
             Route("/drafts/{id}", self._decide, methods=["POST"]),
         ]
         self.app = Starlette(routes=routes, exception_handlers={StateboxError: self._explain})
@@ -87,6 +87,11 @@ class ReviewPage:
 
     def _page(self, view: str, status: int = 200, **values: Any) -> Response:
         return HTMLResponse(self._template.render(view=view, **values), status, self._headers)
+
+
+async def _aside(handler: Callable[[Request], Response], request: Request) -> Response:
+    """Left to itself, Starlette would run it on a thread that outlives the server."""
+    return await asyncio.to_thread(handler, request)
 
 
 def _user_of(request: Request) -> str:

@@ -11,7 +11,7 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
     """The file's text, with any byte order mark dropped and every line ending as a newline."""
     try:
         if path.stat().st_size > limit:
-            raise InputError(f"{path} is over {limit >> 20} MB. Put bulk rows in the world's database.")
+            raise InputError(f"{path} is over {limit >> 20} MB. Split it, or put bulk rows in a database.")
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1

@@ -175,6 +175,9 @@ def test_the_clock_stands_still_in_defaults_checks_triggers_views_and_queries(se
         "DROP TABLE dogs",
         "SET search_path = billing",
         "SELECT * INTO spare FROM dogs",
+        "DO $$ BEGIN CREATE ROLE stranger; END $$",
+        "DO $$ BEGIN ALTER ROLE postgres CONNECTION LIMIT 99; END $$",
+        "DO $$ BEGIN ALTER DATABASE postgres SET work_mem = '5MB'; END $$",
         "DO $$ BEGIN ALTER TABLE dogs DISABLE TRIGGER USER; DELETE FROM dogs; END $$",
     ],
 )

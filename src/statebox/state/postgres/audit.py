@@ -65,7 +65,12 @@ BEGIN
     IF visited OR txid_current_if_assigned() IS NOT NULL THEN
         SET CONSTRAINTS ALL IMMEDIATE;
         meddled := visited OR {CATALOG_WRITES} > 0 OR current_setting('track_counts') = 'off';
-        IF meddled AND shape <> statebox_audit.shape() THEN RAISE SQLSTATE '{SCHEMA_CHANGED}'; END IF;
+        IF meddled THEN
+            -- Roles and databases belong to the whole server, and so to the source too.
+            IF shape <> statebox_audit.shape() OR EXISTS (SELECT FROM pg_locks WHERE pid = pg_backend_pid()
+                AND database = 0 AND locktype = 'relation' AND mode = 'RowExclusiveLock')
+            THEN RAISE SQLSTATE '{SCHEMA_CHANGED}'; END IF;
+        END IF;
         WITH gone AS (DELETE FROM statebox_audit.log RETURNING *)
         SELECT coalesce(json_agg(json_build_array(part, was, now, was_at, now_at) ORDER BY n), '[]'), count(*)
         INTO writes, total FROM gone;
