@@ -1,4 +1,4 @@
-"""Grading beside the size of the database and of the outcome, and `check` beside Inspect."""
+"""Grading beside the size of the database and of the outcome, loading, and `check` beside Inspect."""
 
 import argparse
 import asyncio
@@ -76,6 +76,12 @@ def many_shops(folder: Path, copies: int) -> Path:
     return suite
 
 
+def cpu_of_loading(tasks: int) -> float:
+    with scratch() as folder:
+        suite = many_shops(folder, copies=tasks // 4)
+        return cpu_of(lambda: load_suite(suite))
+
+
 def checks_a_second(suite: Path | str) -> float:
     """Of the whole command, its start-up included."""
     cost = cost_of([STATEBOX, "check", suite])
@@ -95,6 +101,8 @@ def main() -> None:
             few, many = (cpu_of_matching(count, distinct, right) for count in (20, 200))
             what = f"200 look-alikes ({many * 1000:.1f} ms) over 20, children {children}"
             targets.at_most(f"{what}, {'right' if right else 'one wrong'}", many / few, 20)
+    few, many = cpu_of_loading(1000), cpu_of_loading(10_000)
+    targets.at_most(f"Loading 10,000 task files ({many:.1f} s) over 1,000", many / few, 12)
     if arguments.inspect:
         with scratch() as folder:
             ours = checks_a_second(many_shops(folder, copies=50))
@@ -106,7 +114,9 @@ def main() -> None:
             f"Trials a CPU second: check {ours:.0f} on the shop, {retail:.0f} on retail; Inspect {theirs:.1f}"
         )
         targets.at_least("check on the shop over Inspect", ours / theirs, 100)
-        print(f"check on retail, with its rules and 60 tasks to draw, over Inspect: {retail / theirs:.0f}")
+        targets.at_least(
+            "check on retail, with its rules and 60 tasks to draw, over Inspect", retail / theirs, 100
+        )
     targets.finish()
 
 

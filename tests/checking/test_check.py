@@ -8,6 +8,7 @@ from importlib import import_module
 import pytest
 
 import statebox
+from statebox.checking.task_check import TaskCheck
 from tests.shop import SHOP, shop_with
 
 REFUND = """
@@ -176,11 +177,12 @@ def test_a_long_check_is_shared_between_processes(tmp_path, monkeypatch, others_
         shutil.copy(suite / "tasks/it.yaml", suite / f"tasks/it-{number}.yaml")
     alone = statebox.check(suite)
     with (suite / "tools.py").open("a") as file:
-        file.write(f"import os\nopen({str(tmp_path)!r} + f'/{{os.getpid()}}.pid', 'w').close()\n")
-        file.write(f"assert not {others_fail} or os.getpid() == {os.getpid()}\n")
+        file.write(f"import os\nassert not {others_fail} or os.getpid() == {os.getpid()}\n")
     checking = import_module("statebox.checking.check")
     monkeypatch.setattr(checking, "usable_cores", lambda: 2)
     monkeypatch.setattr(checking, "_SECONDS_TO_SAMPLE", 0)
     monkeypatch.setattr(checking, "_SECONDS_PER_SHARE", 1e-9)
+    here, run = [], TaskCheck.run
+    monkeypatch.setattr(TaskCheck, "run", lambda self: here.append(self) or run(self))
     assert statebox.check(suite) == alone
-    assert (len(alone.problems), len(list(tmp_path.glob("*.pid")))) == (41, 2)
+    assert (len(alone.problems), len(here) == 41) == (41, others_fail)

@@ -8,6 +8,8 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable
+from importlib.machinery import SourceFileLoader
+from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -49,11 +51,13 @@ def describe_failure(error: BaseException, path: Path) -> str:
 def load_code(path: Path, role: str) -> Code:
     """Run the file and collect its functions that are marked `@tool` or `@rule`, as `role` says."""
     source = read_text(path)
-    module = ModuleType(f"statebox_world_{next(_numbers)}")
-    module.__file__ = str(path)
+    name = f"statebox_world_{next(_numbers)}"
     # As a package, it can also import its neighbours with a leading dot.
-    module.__path__ = [str(path.parent)]
-    module.__package__ = module.__name__
+    spec = spec_from_file_location(
+        name, path, loader=SourceFileLoader(name, str(path)), submodule_search_locations=[str(path.parent)]
+    )
+    assert spec
+    module = module_from_spec(spec)
     # Standard output is kept for results, which are often JSON.
     vars(module)["print"] = _print_to_stderr
     with _loading:

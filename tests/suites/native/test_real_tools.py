@@ -192,3 +192,18 @@ def test_accents_match_however_they_are_encoded(tmp_path, expected, stored, verd
     task = f"expect: [{{insert: größen, values: {{NAME: {expected}}}}}]"
     root = suite_at(tmp_path, "CREATE TABLE Größen (name TEXT)", task)
     assert play(root, sql(f"INSERT INTO Größen VALUES ('{stored}')")).verdict == verdict
+
+
+@pytest.mark.parametrize("key", ["id INTEGER PRIMARY KEY,", ""])
+def test_a_tool_that_replaces_all_children_may_list_them_in_any_order(tmp_path, key):
+    schema = f"CREATE TABLE tags ({key} name); INSERT INTO tags (name) VALUES ('a'), ('b')"
+    tools = """
+        @tool
+        def set_tags(db, names: list[str]):
+            db.query("DELETE FROM tags")
+            for name in names:
+                db.query("INSERT INTO tags (name) VALUES (:name)", name=name)
+    """
+    root = suite_at(tmp_path, schema, "reference: [set_tags: {names: [a, c]}]", tools)
+    verdicts = [play(root, Call("set_tags", {"names": list(names)})).verdict for names in ("ca", "cb", "acc")]
+    assert verdicts == ["pass", "fail", "fail"]
