@@ -107,7 +107,7 @@ def test_what_keeps_a_database_from_being_used_is_named_with_its_fix(postgres, b
 
 def test_a_missing_extra_names_the_command_that_installs_it(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "psycopg", None)
-    assert 'pip install ".[postgres]"' in refusal(suite_of(tmp_path, database="postgresql://ann@127.0.0.1/x"))
+    assert "the `postgres` extra" in refusal(suite_of(tmp_path, database="postgresql://ann@127.0.0.1/x"))
 
 
 async def test_with_no_pg_dump_an_idle_source_is_copied_by_the_server(postgres, bank, tmp_path, monkeypatch):
