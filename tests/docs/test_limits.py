@@ -12,7 +12,7 @@ from tests.docs.pages import ROOT, rows
 SOURCES = {
     "A YAML, CSV, Python or policy file": "state.text.MAX_TEXT_BYTES",
     "Nesting in YAML": "tasks.nodes.MAX_DEPTH",
-    "Values that YAML aliases repeat (long text counts as several)": "tasks.nodes.MAX_ALIASED_VALUES",
+    "Values that YAML aliases repeat": "tasks.nodes.MAX_ALIASED_VALUES",
     "A name or key in YAML": "tasks.nodes._LONGEST_NAME",
     "Outcomes of the `either`s inside one option": "tasks.expect.MAX_NESTED_OPTIONS",
     "Faulty task files named at once": "suites.native.suite._MOST_FAULTS",
