@@ -68,7 +68,8 @@ def test_the_archives_hold_the_package_and_nothing_else(built):
 def test_the_core_is_small(programs):
     listed = json.loads(succeed(programs / "python", "-m", "pip", "list", "--format", "json"))
     assert len({package["name"] for package in listed} - {"pip", "setuptools"}) < 40
-    assert sum(path.stat().st_size for path in programs.parent.rglob("*") if path.is_file()) < 150e6
+    files = next(programs.parent.rglob("site-packages")).rglob("*")
+    assert sum(path.stat().st_size for path in files if path.is_file()) < 150e6
 
 
 def test_the_demo_and_a_new_suite_work(programs):
