@@ -2,45 +2,44 @@
 
 import argparse
 import os
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
 
-from benchmarks.measure import ROOT, STATEBOX, Targets, cost_of, require
-from benchmarks.trials import scratch
-from statebox import report
+from benchmarks.measure import ROOT, STATEBOX, Targets, measured, require, run
+from benchmarks.trials import report_of, scratch
 
 
-def rate_on(cores: list[int], suite: Path, repeats: int) -> float:
-    """Over the whole command, start-up included."""
-    usual = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, cores)  # The command inherits it.
-    with scratch() as folder:
-        cost = cost_of(
-            [STATEBOX, "run", suite, "--agent", "reference", "-n", repeats, "--out", folder / "run.db"]
-        )
-        os.sched_setaffinity(0, usual)
-        figures = report(folder / "run.db")
-    require(figures.complete and figures.dependable == figures.tasks, "Not every trial passed")
-    print(
-        f"{len(cores)} core(s): {figures.trials:,} trials in {cost.wall:.1f} s, with {cost.cpu:.1f} s of CPU"
-    )
-    return figures.trials / cost.wall
+def seconds_of(suite: Path, repeats: int, *commands: str) -> float:
+    """Wall time, start-up and report included, of commands that share the repeats, each on its cores."""
+    with scratch() as folder, ThreadPoolExecutor() as pool:
+        line = [STATEBOX, "run", suite, "--agent", "reference", "-n", repeats // len(commands), "--out"]
+        with measured() as cost:
+            list(pool.map(lambda cores: run(["taskset", "-c", cores, *line, folder / cores]), commands))
+        reports = [report_of(folder / cores) for cores in commands]
+    require(all(each["dependable"] == each["tasks"] for each in reports), "Not every trial passed")
+    trials = sum(each["trials"] for each in reports)
+    print(f"Cores {' and '.join(commands)}: {trials:,} trials in {cost.wall:.1f} s, {cost.cpu:.1f} s of CPU")
+    return cost.wall
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("suite", nargs="?", type=Path, default=ROOT / "examples/shop")
+    parser.add_argument("suite", nargs="?", default=ROOT / "examples/shop")
     parser.add_argument("-n", type=int, default=10_000)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
-    two = sorted(os.sched_getaffinity(0))[:2]
-    require(len(two) == 2, "This needs two cores")
-    targets = Targets()
-    ratios = [
-        rate_on(two, options.suite, options.n) / rate_on(two[:1], options.suite, options.n)
-        for _ in range(options.rounds)
-    ]
-    targets.at_least("Trials a second on two cores over one, median", median(ratios), 1.6)
+    require(len(cores := sorted(os.sched_getaffinity(0))) > 1, "This needs two cores")
+    first, second = map(str, cores[:2])
+    targets, ours, ceilings = Targets(), [], []
+    for _ in range(options.rounds):
+        both = seconds_of(options.suite, options.n, f"{first},{second}")
+        one = seconds_of(options.suite, options.n, first)
+        apart = seconds_of(options.suite, options.n, first, second)
+        ours.append(one / both)
+        ceilings.append(one / apart)
+    print(f"The machine's ceiling, by two commands that share nothing, median: {median(ceilings):.3g}")
+    targets.at_least("Trials a second on two cores over one, median", median(ours), 1.6)
     targets.finish()
 
 

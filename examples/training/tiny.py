@@ -14,10 +14,9 @@ import torch
 from tiny_model import write_tiny_model
 
 import statebox
-from statebox.episode.episode import Limits
 
 WORLD = Path(__file__).with_name("parcels")
-LIMITS = Limits(max_steps=6)
+LIMITS = statebox.Limits(max_steps=6)
 SAMPLING = {"params": {"max_tokens": 24}}
 DEPLOYED = {"params": {"max_tokens": 24, "temperature": 0.7}}
 

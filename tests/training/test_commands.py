@@ -42,7 +42,7 @@ def test_a_missing_extra_is_named_with_its_fix(tmp_path):
     code = "import sys; sys.modules['trl'] = None; from statebox.cli.main import main; main()"
     words = [sys.executable, "-c", code, "train", SHOP, "--model", "none", "--out", tmp_path / "out"]
     done = subprocess.run(words, capture_output=True, text=True, check=False)
-    assert done.returncode == 2 and 'pip install ".[train]"' in done.stderr
+    assert done.returncode == 2 and "the `train` extra" in done.stderr
     assert not (tmp_path / "out").exists()
 
 
