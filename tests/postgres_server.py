@@ -88,6 +88,7 @@ class PostgresServer:
         with (self.folder / "data/postgresql.conf").open("a") as file:
             file.writelines(f"{name} = '{value}'\n" for name, value in (settings | self._settings).items())
         self._administer("pg_ctl", "start", "-D", "data", "-l", "log")
+        self.version = int((self.folder / "data/PG_VERSION").read_text())
 
     def _administer(self, program, *arguments):
         command = [self._programs / program, *arguments]

@@ -11,9 +11,7 @@ from tests.gating.shops import TICKET, call, ruled_shop, ticket_with_refund
 from tests.postgres_server import PASSWORD
 from tests.shop import SHOP, shop_with
 
-CUT_OFF = (
-    "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE application_name = 'statebox gate'"
-)
+CUT_OFF = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = 'statebox gate'"
 ANY_SQL = """
     @tool
     def sql(db: Database, text: str) -> None:
@@ -43,7 +41,8 @@ def test_a_lost_connection_writes_nothing_and_the_draft_can_still_commit(pg, tmp
     assert PASSWORD not in str(caught.value) + gate.database
     assert (pg.business(), gate.get(draft.id).status) == (before, "held")
     (suite / "cut").unlink()
-    pg.run(CUT_OFF)
+    while pg.rows(CUT_OFF):
+        pass
     assert gate.approve(draft.id, by="ann").status == "committed"
 
 
@@ -106,7 +105,8 @@ def test_a_user_who_owns_nothing_works_once_the_owner_has_set_it_up(pg, tmp_path
         pg.run("""CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
             UPDATE orders SET total_cents = total_cents + 9000; RETURN NULL; END $$;
             CREATE TRIGGER t AFTER DELETE ON refunds FOR EACH ROW EXECUTE FUNCTION f()""")
-        assert "GRANT SET ON PARAMETER" in str(gate.propose([refund]))
+        with pytest.raises(InputError, match="GRANT SET ON PARAMETER"):
+            gate.propose([refund])
     assert pg.gate(suite).propose([refund]).reasons == ("only 2900 cents are left to refund",)
 
 
@@ -125,8 +125,12 @@ def test_an_ignored_audit_table_needs_no_rights_and_may_record_the_transaction(p
     pg.gate(suite).prepare()
     pg.run(re.search(r"```sql\n(GRANT.*?)```", DOCS, re.DOTALL)[1].replace("gate_user", name))
     with Gate(suite, pg.address.replace("//postgres:", f"//{name}:")) as gate:
-        assert "GRANT INSERT, UPDATE, DELETE ON public.refunds" in str(gate.propose([refund]))
-        pg.run(f"GRANT DELETE ON refunds TO {name}")
+        with pytest.raises(InputError, match=r"UPDATE, DELETE ON public\.refunds") as lack:
+            gate.propose([refund])
+        assert gate.drafts() == []
+    remedy = "; ".join(re.search(r"\((CREATE.*)\).*(GRANT.*)", str(lack.value)).groups())
+    pg.run(remedy.replace("...", PASSWORD))
+    with Gate(suite, pg.address.replace("//postgres:", "//gate_user:")) as gate:
         assert gate.propose([refund, refund]).reasons == ("only 2900 cents are left to refund",)
         assert pg.gate(suite).approve(gate.propose([refund]).id, by="ann").status == "committed"
     assert pg.rows("SELECT what FROM trail") == [("INSERT",)]
@@ -153,7 +157,7 @@ def test_what_the_journal_cannot_show_is_refused(pg, tmp_path):
         "INSERT INTO theirs VALUES (1)",
     ):
         draft = gate.propose([call("sql", text=statement)])
-        assert (draft.status, "a draft may" in draft.reasons[0]) == ("refused", True), statement
+        assert (draft.status, " may " in draft.reasons[0]) == ("refused", True), statement
     assert gate.propose([call("sql", text="SELECT * FROM far, theirs")]).status == "allowed"
     assert pg.rows("SELECT * FROM near") == []
 

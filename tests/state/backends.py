@@ -8,8 +8,10 @@ from statebox import ToolError
 from tests.state.seeds import NOW, seed_of
 
 BACKENDS = ["sqlite", "sqlite file", "postgres", "postgres clone", "postgres as a plain owner"]
-CLERK = "DO $$ BEGIN CREATE ROLE clerk LOGIN CREATEDB PASSWORD 'clerk-pw' IN ROLE pg_read_all_data; \
-    EXCEPTION WHEN duplicate_object THEN END $$"
+CLERK = """DO $$ BEGIN CREATE ROLE clerk LOGIN CREATEDB PASSWORD 'clerk-pw';
+    EXCEPTION WHEN duplicate_object THEN END $$;
+    GRANT SELECT ON ALL TABLES IN SCHEMA public TO clerk;
+    GRANT SELECT ON ALL SEQUENCES IN SCHEMA public TO clerk"""
 
 
 def postgres_seed(server, script, plain_owner=False):
@@ -17,7 +19,7 @@ def postgres_seed(server, script, plain_owner=False):
 
     url = server.create(script)
     if plain_owner:
-        server.execute(CLERK)
+        server.execute(CLERK, url)
         url = server.url(url.rpartition("/")[2], "clerk", "clerk-pw")
     return load_postgres(url, NOW)[0]
 

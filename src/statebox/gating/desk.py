@@ -12,7 +12,7 @@ from statebox.errors import InputError
 from statebox.extras import require_extra
 from statebox.gating.rulebook import GatedSuite, Rulebook
 from statebox.gating.store import DraftStore
-from statebox.state.live import WAIT_SECONDS, ConflictError, Live, Purpose
+from statebox.state.live import WAIT_SECONDS, ConflictError, Live, LocksInUseError, Purpose
 from statebox.state.sqlite.live import LiveSqlite
 from statebox.tasks.sources import is_url
 
@@ -86,6 +86,8 @@ class Desk:
                         raise InputError("This gate is closed. Open another.")
                     with self.live.transaction(purpose):
                         return work()
+            except LocksInUseError:
+                purpose = "locking commit"
             except ConflictError:
                 if time.monotonic() > deadline:
                     raise

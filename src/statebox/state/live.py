@@ -10,7 +10,7 @@ from statebox.state.database import Database
 from statebox.state.schema import Schema
 
 T = TypeVar("T")
-Purpose = Literal["read", "draft", "commit"]
+Purpose = Literal["read", "draft", "commit", "locking commit"]
 WAIT_SECONDS = 30
 """The longest wait for a lock, and the longest that a statement may run."""
 OWN_TABLES = "a tool may not touch the write gate's own tables"
@@ -18,6 +18,10 @@ OWN_TABLES = "a tool may not touch the write gate's own tables"
 
 class ConflictError(StateLostError):
     """The transaction met another one and was rolled back. It may be tried again."""
+
+
+class LocksInUseError(ConflictError):
+    """A tool takes locks of its own. Try again as a `locking commit`, where it sees what it waited for."""
 
 
 class Transactor(Protocol):
@@ -47,7 +51,7 @@ class Live(Transactor, Protocol):
     """How to declare a column of `bytes`, and a `counter` that is the key."""
 
     def transaction(self, purpose: Purpose) -> AbstractContextManager[None]:
-        """Commits unless an exception ends it. Those of the purpose `commit` take turns."""
+        """Commits unless an exception ends it. Those of either `commit` purpose take turns."""
 
     def has_table(self, name: str) -> bool:
         """Whether the gate has its own table of that name, less the prefix."""

@@ -39,17 +39,21 @@ def test_an_owner_needs_only_createdb_even_with_an_extension_that_it_could_not_a
 
 
 def test_all_missing_rights_are_named_at_once_and_a_tool_may_then_take_a_role(postgres):
-    postgres.execute(f"CREATE ROLE web; CREATE ROLE tester LOGIN PASSWORD '{PASSWORD}' IN ROLE web")
+    postgres.execute(f"CREATE ROLE web; CREATE ROLE app LOGIN PASSWORD '{PASSWORD}' IN ROLE web")
     url = as_user(
-        postgres.create(f"{NOTES} GRANT SELECT, UPDATE (body) ON notes TO web; CREATE SEQUENCE s"), "tester"
+        postgres.create(f"{NOTES} GRANT SELECT, INSERT, UPDATE (body) ON notes TO web; CREATE SEQUENCE s"),
+        "app",
     )
-    with pytest.raises(InputError) as refusal:
+    with pytest.raises(InputError, match=r"create databases or read every table or bypass") as refusal:
         load_postgres(url, NOW)
-    postgres.execute(str(refusal.value).rpartition(": ")[2])
-    with closing(load_postgres(url, NOW)[0]) as seed:
+    url = url.replace("//app:", "//postgres:")
+    postgres.execute(str(refusal.value).rpartition(": ")[2].replace("...", PASSWORD), url)
+    with closing(load_postgres(as_user(url, "tester"), NOW)[0]) as seed:
         changes = run(
             seed.open(), "SET LOCAL app.tenant = b; SET LOCAL ROLE web; UPDATE notes SET body = ''"
         )[1]
+        with pytest.raises(ToolError, match="row-level security"):
+            run(seed.open(), "SET LOCAL app.tenant = b; SET LOCAL ROLE web; INSERT INTO notes VALUES ('a')")
     assert [change.before["body"] for change in changes] == ["two"]
 
 

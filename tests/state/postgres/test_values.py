@@ -251,6 +251,6 @@ def test_a_clone_does_not_write_through_a_foreign_table(postgres):
     """
     with closing(postgres_seed(postgres, script)) as linked:
         for statement in ("INSERT INTO t VALUES (2)", "DELETE FROM t", "TRUNCATE t"):
-            with pytest.raises(Exception, match="foreign table"):
+            with pytest.raises(Exception, match=r"foreign table|not a table"):
                 run(linked.open(), statement)
     assert postgres.execute("SELECT n FROM t", remote) == [(1,)]

@@ -13,17 +13,30 @@ from statebox.state.postgres.triggers import (
     COLUMNS_OF_TABLES,
     DIGEST,
     FUNCTION_SETTINGS,
+    LARGE_OBJECT_WRITES,
     adding_triggers,
 )
 from statebox.state.postgres.values import array_text
 
 _FEW_SEQUENCES = 20  # Reading this many costs what listing the locks does.
 SCHEMA_CHANGED, TOO_MANY_ROWS = "SBX01", "SBX02"
+LARGE_OBJECT_WRITTEN = "a tool wrote a large object, which no journal shows. Keep such data in bytea"
 _CATALOGS = (
     *("pg_class", "pg_proc", "pg_type", "pg_enum", "pg_trigger", "pg_constraint", "pg_attrdef"),
-    *("pg_rewrite", "pg_policy", "pg_largeobject_metadata"),
+    *("pg_rewrite", "pg_policy"),
 )
 _ALL_OBJECTS = " UNION ALL ".join(f"SELECT xmin FROM {name} WHERE oid >= 16384" for name in _CATALOGS)
+# By what they are, not by xmin: TRUNCATE, and silencing triggers for a reset, write these rows too.
+_GUARDS = """
+    SELECT sum(hashtext(concat_ws(' ', c.oid, c.relnamespace, c.relname, c.relrowsecurity, guard)))
+    FROM pg_class c LEFT JOIN (
+        SELECT conrelid, conname::text FROM pg_constraint WHERE oid >= 16384 AND conparentid = 0
+        UNION ALL
+        SELECT tgrelid, tgname || tgenabled::text FROM pg_trigger WHERE oid >= 16384 AND NOT tgisinternal
+        UNION ALL SELECT polrelid, xmin::text FROM pg_policy WHERE oid >= 16384
+    ) guards (owner, guard) ON owner = c.oid
+    WHERE c.oid >= 16384 AND c.relkind IN ('r', 'p') AND c.relpersistence <> 't'
+"""
 
 # Rows are logged as text: to_jsonb cannot tell NULL from JSON's null, and drops the bounds of an array.
 _INSTALL = f"""
@@ -49,19 +62,25 @@ CREATE FUNCTION statebox_audit.refuse() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN RAISE 'a trial may not write to %, a foreign table or an extension''s', TG_TABLE_NAME; END $$;
 
 CREATE FUNCTION statebox_audit.shape() RETURNS text LANGUAGE plpgsql SET enable_seqscan = off AS $$
-BEGIN RETURN (SELECT {DIGEST} FROM ({COLUMNS_OF_TABLES}
+BEGIN RETURN concat(({_GUARDS}), ' ') || (SELECT {DIGEST} FROM ({COLUMNS_OF_TABLES}
     UNION ALL SELECT xmin FROM pg_trigger WHERE oid >= 16384 AND tgname ~ '^!statebox') objects);
 END $$;
 
 CREATE FUNCTION statebox_audit.fingerprint() RETURNS text LANGUAGE plpgsql SET enable_seqscan = off AS $$
 BEGIN RETURN (SELECT {DIGEST} FROM ({_ALL_OBJECTS}
-    UNION ALL SELECT xmin FROM pg_namespace WHERE nspname !~ '^pg_' /* large objects */) objects);
+    UNION ALL SELECT xmin FROM pg_namespace WHERE nspname !~ '^pg_') objects);
+END $$;
+
+CREATE FUNCTION statebox_audit.large_objects() RETURNS text LANGUAGE plpgsql AS $$
+BEGIN RETURN (SELECT {DIGEST} FROM (SELECT xmin FROM pg_largeobject_metadata /* their pages */) objects);
 END $$;
 
 CREATE FUNCTION statebox_audit.drain(shape text, most int, visited boolean, is_whole boolean) RETURNS text
 LANGUAGE plpgsql SECURITY DEFINER AS $$
 DECLARE writes json := '[]'; total int; meddled boolean := visited;
 BEGIN
+    -- The count outlives a rollback, so that fails too, and the clone is given up.
+    IF {LARGE_OBJECT_WRITES} > 0 THEN RAISE '{LARGE_OBJECT_WRITTEN}'; END IF;
     IF visited OR txid_current_if_assigned() IS NOT NULL THEN
         SET CONSTRAINTS ALL IMMEDIATE;
         meddled := visited OR {CATALOG_WRITES} > 0 OR current_setting('track_counts') = 'off';
@@ -98,7 +117,7 @@ _UNJOURNALLED = """
 # Only those who may read large objects can tell that one was written in place.
 _LARGE_OBJECTS = """
     SELECT CASE WHEN has_table_privilege('pg_largeobject', 'SELECT')
-        THEN 'UNION ALL SELECT xmin FROM pg_largeobject WHERE loid >= 16384' ELSE '' END
+        THEN 'UNION ALL SELECT xmin FROM pg_largeobject' ELSE '' END
 """
 # No trigger can stop TRUNCATE on a foreign table before version 16.
 _NO_TRUNCATING = """
@@ -153,7 +172,7 @@ class Audit(Struct, frozen=True):
 def install_audit(connection: Connection, layouts: Mapping[str, Layout]) -> Audit:
     parts = [(layout, part) for layout in layouts.values() for part in layout.parts]
     sequences = [name for (name,) in run(connection, _SEQUENCES)]
-    install = _INSTALL.replace("/* large objects */", run(connection, _LARGE_OBJECTS)[0][0])
+    install = _INSTALL.replace("/* their pages */", run(connection, _LARGE_OBJECTS)[0][0])
     statements = [install, _sequence_reader(sequences)]
     # A session would keep cached numbers from one trial to the next.
     statements += [f"ALTER SEQUENCE {name} CACHE 1" for name in sequences]

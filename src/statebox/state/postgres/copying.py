@@ -27,14 +27,16 @@ _DESCRIPTION = f"""
         r.rolsuper AS is_superuser, r.rolsuper OR r.rolcreatedb AS may_create,
         pg_is_in_recovery() AS is_standby, current_setting('search_path') AS path,
         ARRAY(SELECT unnest(setconfig) FROM pg_db_role_setting
-            WHERE setdatabase = d.oid AND setrole IN (0, r.oid) ORDER BY setrole) AS settings,
+            WHERE setdatabase IN (0, d.oid) AND setrole IN (0, quote_ident(session_user)::regrole)
+            ORDER BY setrole, setdatabase) AS settings,
         EXISTS (SELECT FROM pg_type own JOIN pg_type builtin USING (typname)
             WHERE own.oid >= 16384 AND builtin.typnamespace = 'pg_catalog'::regnamespace) AS shadows,
         tables.*
     FROM pg_database d, pg_roles r, (
         SELECT bool_or(row_security_active(c.oid)) AS meets_policies,
             bool_or(NOT (has_table_privilege(c.oid, 'SELECT') AND has_schema_privilege(n.oid, 'USAGE')))
-                AS lacks_reading
+                AS lacks_reading,
+            string_agg(DISTINCT quote_ident(n.nspname), ', ') AS schemas
         FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
         WHERE c.relkind IN ('r', 'p', 'S') AND {OWN_OBJECT}) tables
     WHERE d.datname = current_database() AND r.rolname = current_user
@@ -88,7 +90,7 @@ class Source(Struct, frozen=True):
     locale: str
     """The options of CREATE DATABASE that make one which sorts and encodes alike."""
     settings: dict[str, str]
-    """What ALTER DATABASE has set, which no copy inherits."""
+    """What ALTER DATABASE and ALTER ROLE have set for a session there."""
     shadows_builtin_types: bool
     """Whether a type or table has a name such as `date`, which only the usual search path keeps apart."""
     grants: list[str]
@@ -106,16 +108,16 @@ def describe_source(address: Address, application: str) -> Source:
         raise InputError(
             f"{address} is a standby, which cannot hold clones. Use a server that can be written."
         )
-    user = quoted(facts["user"])
     needs = {
-        f"ALTER ROLE {user} CREATEDB": not facts["may_create"],
-        f"GRANT pg_read_all_data TO {user}": facts["lacks_reading"],
-        f"ALTER ROLE {user} BYPASSRLS": facts["meets_policies"],
+        "create databases": not facts["may_create"],
+        "read every table": facts["lacks_reading"],
+        "bypass row-level security": facts["meets_policies"],
     }
-    if lacking := "; ".join(filter(needs.get, needs)):
+    if lacking := " or ".join(filter(needs.get, needs)):
         raise InputError(
-            f"the user {facts['user']} may not copy {address.database}, and trials run on clones of it. "
-            f"Have a superuser run this, for a role that is kept for tests: {lacking}"
+            f"trials run on clones of {address.database}, and the user {facts['user']} may not {lacking}. "
+            "Have a superuser make a role for tests, and put that in the URL: "
+            + _test_role(facts["user"], facts["schemas"], version)
         )
     settings = dict(setting.split("=", 1) for setting in facts["settings"]) | {"search_path": facts["path"]}
     settings.pop("default_transaction_read_only", None)
@@ -155,12 +157,22 @@ def content_digest(connection: Connection, layouts: Mapping[str, Layout]) -> str
     return digest.hexdigest()
 
 
+def _test_role(user: str, schemas: str, version: int) -> str:
+    role = f"CREATE ROLE tester LOGIN CREATEDB BYPASSRLS PASSWORD '...' IN ROLE {quoted(user)}"
+    if version >= 14:
+        return f"{role}, pg_read_all_data"
+    rights = ("USAGE ON", "SELECT ON ALL TABLES IN", "SELECT ON ALL SEQUENCES IN")
+    return role + "".join(f"; GRANT {right} SCHEMA {schemas} TO tester" for right in rights)
+
+
 def _locale(database: dict[str, Any], encoding: str) -> str:
     options = {"ENCODING": encoding, "LC_COLLATE": database["datcollate"], "LC_CTYPE": database["datctype"]}
     if provider := {"c": "libc", "i": "icu", "b": "builtin"}.get(database.get("datlocprovider", "")):
         options["LOCALE_PROVIDER"] = provider
         if provider != "libc":
             options[f"{provider}_LOCALE"] = database.get("datlocale") or database["daticulocale"]
+    if rules := database.get("daticurules"):
+        options["ICU_RULES"] = rules
     return " ".join(f"{option} {literal(value)}" for option, value in options.items())
 
 

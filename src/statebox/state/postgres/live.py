@@ -15,9 +15,10 @@ from statebox.errors import InputError, StateboxError, ToolError
 from statebox.state.backend import StateLostError, TypedTable
 from statebox.state.change import Change, Row
 from statebox.state.database import Database
-from statebox.state.live import OWN_TABLES, ConflictError, Purpose, Rewound
+from statebox.state.live import OWN_TABLES, ConflictError, LocksInUseError, Purpose, Rewound
 from statebox.state.postgres.address import parse_address
 from statebox.state.postgres.clone import Write
+from statebox.state.postgres.codes import CLASHES, OpeningSkippedError, is_fault, is_refusal
 from statebox.state.postgres.connection import (
     connect,
     last_value,
@@ -32,27 +33,27 @@ from statebox.state.postgres.journal import Recorder
 from statebox.state.postgres.layout import Layout
 from statebox.state.postgres.live_audit import LIMITS, SCHEMA, Watched, watch_tables
 from statebox.state.postgres.live_undo import QUIETLY, applying, if_permitted, is_all_of, not_undone
-from statebox.state.postgres.session import (
-    REFUSALS,
-    SAVEPOINT,
-    OpeningSkippedError,
-    Session,
-    is_fault,
-    is_idle,
-    with_values,
-)
+from statebox.state.postgres.session import SAVEPOINT, Session, is_idle, with_values
 from statebox.state.postgres.statements import split
 from statebox.state.postgres.values import TEXT_TYPES
 from statebox.state.schema import Schema
 
 T = TypeVar("T")
 # LOCK takes no snapshot, so a commit that has waited for its turn sees all that the one before it wrote.
+_IN_TURN = f"{LIMITS} LOCK {SCHEMA}.format IN EXCLUSIVE MODE; SELECT {SCHEMA}.watch()"
 _OPENINGS = {
     "read": f"BEGIN READ ONLY; {LIMITS} SELECT ''",
     "draft": f"BEGIN ISOLATION LEVEL REPEATABLE READ; {LIMITS} SELECT {SCHEMA}.watch()",
-    "commit": f"BEGIN ISOLATION LEVEL SERIALIZABLE; {LIMITS} LOCK {SCHEMA}.format IN EXCLUSIVE MODE;"
-    f"SELECT {SCHEMA}.watch()",
+    "commit": f"BEGIN ISOLATION LEVEL SERIALIZABLE; {_IN_TURN}",
+    # A snapshot taken before a tool's lock hides what its holder wrote. Such tools count on the usual level.
+    "locking commit": f"BEGIN; {_IN_TURN}",
 }
+_TAKES_LOCK = re.compile(
+    r"\bFOR\s+(NO\s+)?(KEY\s+)?(UPDATE|SHARE)\b|advisory\w*_lock|(^|;|\bBEGIN)\s*LOCK\s",
+    re.IGNORECASE | re.MULTILINE,
+)
+# A session's advisory lock outlives a rollback, and so a call that fails.
+_UNLOCK = "SELECT pg_advisory_unlock_all()"
 _SESSION_MARKS = """
     SELECT txid_current(), pg_backend_pid(), session_user, current_user,
         inet_client_addr(), inet_client_port()
@@ -65,16 +66,11 @@ _BEATEN_TO_IT = (
     psycopg.errors.DuplicateTable,
     psycopg.errors.DuplicateObject,
 )
-_SETS_SEQUENCE = re.compile(r"\bsetval\s*\(", re.IGNORECASE)
 _noted = msgspec.json.Decoder(list[tuple[int, str | None, str | None]])
 
 
-def _screened(sql: str) -> str:
-    if SCHEMA in sql.lower():
-        raise PermissionError(OWN_TABLES)
-    if _SETS_SEQUENCE.search(sql):
-        raise PermissionError("a draft may not call setval, which no rollback takes back")
-    return sql
+class _LockMetError(psycopg.errors.SerializationFailure):
+    """It passes for the server's own, so that no tool can catch it for good."""
 
 
 class LivePostgres:
@@ -90,24 +86,26 @@ class LivePostgres:
         self._recorder = Recorder({})
         self._unsent = ""
         self._queries_parse = True
+        self._purpose: Purpose = "read"
         self._connection = connect(self._address, "statebox gate")
 
     @contextmanager
     def transaction(self, purpose: Purpose) -> Iterator[None]:
-        is_committing = False
+        self._purpose, is_committing = purpose, False
         try:
             self._begin(purpose)
             self._recorder = Recorder(self._watched.layouts)
             yield
             is_committing = True
-            self._value("COMMIT; SELECT ''")
+            ending = results_of(self._connection, f"{self._unsent}{_UNLOCK}; COMMIT")[-1]
+            assert ending.command_status == b"COMMIT"
         except psycopg.Error as error:
             raise self._lost(error, is_committing) from None
         finally:
             self._unsent = ""
             if not (self._connection.closed or is_idle(self._connection)):
                 with suppress(psycopg.Error):
-                    run(self._connection, "ROLLBACK")
+                    run(self._connection, f"ROLLBACK; {_UNLOCK}")
 
     def has_table(self, name: str) -> bool:
         return bool(self._value(f"SELECT to_regclass('{SCHEMA}.{name}')::text"))
@@ -134,7 +132,7 @@ class LivePostgres:
                 self._undo_to("statebox_attempt")
 
     def transact(self, work: Callable[[Database], T], call: int) -> tuple[T, list[Change]]:
-        session = Session(self._connection, _screened)
+        session = Session(self._connection, self._screened)
         self._unsent += f"SAVEPOINT statebox_call; {SAVEPOINT};"
         try:
             if self._queries_parse and _ONLY_SAVEPOINTS.fullmatch(self._unsent):
@@ -157,7 +155,7 @@ class LivePostgres:
             self._undo_to("statebox_call")
             if is_fault(error):
                 session.fault = error
-            if isinstance(error, REFUSALS):
+            if is_refusal(error):
                 raise ToolError(reason_of(error)) from None
             raise
         finally:
@@ -168,23 +166,24 @@ class LivePostgres:
 
     @contextmanager
     def rewinding(self, ignored: Collection[str]) -> Iterator[Rewound]:
-        view, layouts = Session(self._connection, _screened), self._watched.layouts
+        view, layouts = Session(self._connection, self._screened), self._watched.layouts
         opening = f"SAVEPOINT statebox_walk; {if_permitted(QUIETLY)}"
         resuming = "ROLLBACK TO statebox_step; RELEASE statebox_step;"
         is_rewinding = False
+        lack: InputError | None = None
 
         def undo(changes: Sequence[Change]) -> Database:
-            nonlocal is_rewinding
+            nonlocal is_rewinding, lack
             first, is_rewinding = resuming if is_rewinding else opening, True
             for change in changes:
                 try:
                     self._take_back(first, change, ignored)
+                except InputError as error:
+                    lack = error
+                    raise
                 except psycopg.Error as error:
                     view.fault = error if is_fault(error) else None
-                    if isinstance(error, psycopg.errors.InsufficientPrivilege):
-                        grant = f"INSERT, UPDATE, DELETE ON {layouts[change.table].sql_name}"
-                        raise not_undone(f"taking it back met {reason_of(error)}", grant) from None
-                    raise not_undone(f"the database would not take it back ({reason_of(error)})") from None
+                    raise RuntimeError(f"the state before it cannot be shown: {reason_of(error)}") from None
                 first = ""
             self._value(
                 f"SAVEPOINT statebox_step; SET LOCAL transaction_read_only = on; {SAVEPOINT}; SELECT ''"
@@ -199,6 +198,8 @@ class LivePostgres:
                 self._undo_to("statebox_walk")
             if view.fault:
                 raise self._lost(view.fault) from None
+            if lack:  # It says nothing of the draft or the rule.
+                raise lack from None
 
     def session_marks(self) -> set[str]:
         return {str(mark) for mark in self.read(_SESSION_MARKS)[0].values()}
@@ -206,13 +207,28 @@ class LivePostgres:
     def close(self) -> None:
         self._connection.close()
 
+    def _screened(self, sql: str) -> str:
+        if SCHEMA in sql.lower():
+            raise PermissionError(OWN_TABLES)
+        if self._purpose == "commit" and _TAKES_LOCK.search(sql):
+            raise _LockMetError("a tool takes a lock")
+        return sql
+
     def _take_back(self, first: str, change: Change, ignored: Collection[str]) -> None:
-        sql = applying(self._watched.layouts[change.table], change)
+        """Raises InputError where more rights would help."""
+        layout, user = self._watched.layouts[change.table], self._connection.info.user
+        sql = applying(layout, change)
         sql = if_permitted(sql) if change.table in ignored else sql
-        done = self._drained(f"{first}{sql} SELECT {SCHEMA}.drain()", change.call)
+        try:
+            done = self._drained(f"{first}{sql} SELECT {SCHEMA}.drain()", change.call)
+        except psycopg.Error as error:
+            if is_fault(error) or isinstance(error, CLASHES):
+                raise
+            is_denied = isinstance(error, psycopg.errors.InsufficientPrivilege) and not is_refusal(error)
+            raise not_undone(layout, user, reason_of(error), is_denied) from None
         done = [one for one in done if one.table not in ignored]
         if not (is_all_of(change, done) if change.table not in ignored else done == []):
-            raise not_undone("triggers or foreign keys act when it is taken back")
+            raise not_undone(layout, user, "triggers or foreign keys act on that", is_denied=False)
 
     def _begin(self, purpose: Purpose) -> None:
         try:
@@ -280,6 +296,8 @@ class LivePostgres:
 
     def _lost(self, error: psycopg.Error, is_committing: bool = False) -> StateboxError:
         reason = self._address.hide(reason_of(error))
+        if isinstance(error, _LockMetError):
+            return LocksInUseError(reason)
         if isinstance(error, (*_CONFLICTS, *_BEATEN_TO_IT)):
             return ConflictError(
                 f"Other transactions kept getting in the way: {reason}. Nothing was written."

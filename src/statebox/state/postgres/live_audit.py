@@ -99,10 +99,14 @@ _RELATIONS = f"""
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
     WHERE c.relkind IN ('r', 'f') AND c.relpersistence <> 't' AND c.oid >= 16384 AND n.nspname <> '{SCHEMA}'
 """
-_DEFERRED = """
-    SELECT string_agg(DISTINCT format('%s.%I', connamespace::regnamespace, conname), ', ') FROM pg_constraint
-    WHERE condeferred AND has_schema_privilege(connamespace, 'USAGE')
-        AND NOT pg_is_other_temp_schema(connamespace)
+# A name stands for all that bear it in a schema, and only IMMEDIATE may be said of any kind of constraint.
+_DEFERRING = """
+    SELECT CASE WHEN bool_or(is_deferred) THEN 'SET CONSTRAINTS ALL DEFERRED;' ELSE '' END || coalesce(
+        'SET CONSTRAINTS ' || string_agg(name, ', ') FILTER (WHERE NOT is_deferred) || ' IMMEDIATE;', '')
+    FROM (SELECT format('%s.%I', connamespace::regnamespace, conname), bool_or(condeferred) FROM pg_constraint
+        WHERE condeferrable AND NOT pg_is_other_temp_schema(connamespace)
+            AND (condeferred OR has_schema_privilege(connamespace, 'USAGE'))
+        GROUP BY 1) deferrables (name, is_deferred)
 """
 
 
@@ -154,8 +158,7 @@ def _look(connection: Connection) -> tuple[Watched, list[str]]:
         wanted = adding_triggers("!statebox gate", table, _NOTING)
         if lacking := [name for name in wanted if name not in present]:
             missing.append("".join(f'DROP TRIGGER IF EXISTS "{n}" ON {table}; {wanted[n]};' for n in lacking))
-    deferred = run(connection, _DEFERRED)[0][0]
+    deferring = run(connection, _DEFERRING)[0][0]
     learn_types(connection)
     run(connection, "COMMIT")
-    deferring = f"SET CONSTRAINTS {deferred} DEFERRED;" if deferred else ""
     return Watched(stamp, layouts, parts, ",".join(unwatched), deferring), missing

@@ -1,5 +1,6 @@
 """Taking a change back on a live database, for a rule that reads the state before it."""
 
+from statebox.errors import InputError
 from statebox.state.change import Change
 from statebox.state.postgres.clone import deleting_by_key, deleting_one, inserting
 from statebox.state.postgres.connection import literal, quoted
@@ -15,10 +16,15 @@ def if_permitted(statements: str) -> str:
     return f"DO {literal(f'BEGIN {statements} EXCEPTION WHEN insufficient_privilege THEN NULL; END')};"
 
 
-def not_undone(reason: str, grant: str = "SET ON PARAMETER session_replication_role") -> RuntimeError:
-    return RuntimeError(
-        f"the state before the change could not be shown to it, since {reason}. "
-        f"GRANT {grant} to the gate's user"
+def not_undone(layout: Layout, user: str, reason: str, is_denied: bool) -> InputError:
+    right = "SET ON PARAMETER session_replication_role"
+    if is_denied:
+        right = f"INSERT, UPDATE, DELETE ON {layout.sql_name}"
+    return InputError(
+        f"To show a rule the earlier state, the gate takes a change to {layout.table.name} back for a "
+        f"moment, and as {user} it cannot: {reason}. Nothing was written. Rather than widen an application's "
+        f"role, give the gate its own (CREATE ROLE gate_user LOGIN PASSWORD '...' IN ROLE {quoted(user)}), "
+        f"and then: GRANT {right} TO gate_user"
     )
 
 

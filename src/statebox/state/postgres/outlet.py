@@ -8,9 +8,9 @@ import psycopg
 from statebox.state.backend import Snapshot, StateLostError
 from statebox.state.change import Change
 from statebox.state.outlet import UNJOURNALLED
-from statebox.state.postgres.audit import SCHEMA_CHANGED
+from statebox.state.postgres.audit import LARGE_OBJECT_WRITTEN, SCHEMA_CHANGED
 from statebox.state.postgres.clone import CLONE_FAULTS, Clone
-from statebox.state.postgres.connection import reason_of, run
+from statebox.state.postgres.connection import last_value, reason_of, run
 from statebox.state.postgres.journal import KeyWatch, Recorder
 from statebox.state.postgres.server import Server
 
@@ -30,6 +30,7 @@ class PostgresOutlet:
         self._recorder = Recorder(server.audit.layouts)
         self._watch: KeyWatch | None = None
         self.address = server.address.of(clone.name).url()
+        self._large_objects = self._read_large_objects()
 
     def show(self, start: "Snapshot", keep_sessions: bool) -> None:
         snapshot: PostgresSnapshot = start  # type: ignore[assignment]
@@ -40,6 +41,7 @@ class PostgresOutlet:
             self._clone.move_to(snapshot.state)
         except CLONE_FAULTS as error:
             raise StateLostError(f"The trial's database could not be reset: {error}") from None
+        self._require_same_large_objects()
         self._recorder, self._watch = Recorder(self._server.audit.layouts), None
 
     def changes(self, call: int, asked: str) -> list[Change]:
@@ -55,6 +57,7 @@ class PostgresOutlet:
         return changes
 
     def last_changes(self, call: int) -> list[Change]:
+        self._require_same_large_objects()
         return self.changes(call, "")
 
     def watch_keys(self, tables: Collection[str]) -> set[str]:
@@ -68,3 +71,13 @@ class PostgresOutlet:
     def close(self) -> None:
         self._server.drop(self._clone.name)
         self._clone.close()
+
+    def _require_same_large_objects(self) -> None:
+        if self._read_large_objects() != self._large_objects:
+            raise StateLostError(f"The trial cannot be graded: {LARGE_OBJECT_WRITTEN}.")
+
+    def _read_large_objects(self) -> str:
+        try:
+            return last_value(self._clone.connection, "SELECT statebox_audit.large_objects()")
+        except psycopg.Error as error:
+            raise StateLostError(f"The trial's database was lost: {reason_of(error)}.") from None

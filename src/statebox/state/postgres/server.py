@@ -45,7 +45,11 @@ _TAKE_SEAT = """
     WHERE CASE WHEN allowed - used >= 6 AND seat <> ALL ('{{{held}}}'::int[])
         THEN pg_try_advisory_lock(hashtext('statebox'), seat) END LIMIT 1
 """
-_UNHURRIED = "SET default_transaction_read_only = off; SET statement_timeout = 0; SET lock_timeout = 0"
+_UNHURRIED = """
+    SET default_transaction_read_only = off;
+    SELECT set_config(name, '0', false) FROM pg_settings
+    WHERE name IN ('statement_timeout', 'lock_timeout', 'idle_session_timeout', 'transaction_timeout')
+"""
 
 
 class Server:
@@ -139,14 +143,18 @@ class Server:
         run(self._admin, f"REVOKE ALL ON DATABASE {name} FROM PUBLIC")
         settings = {"synchronous_commit": "off", "default_transaction_read_only": "off", "jit": "off"}
         settings |= self._source.settings
+        if self._source.version >= 14:
+            settings["idle_session_timeout"] = "0"
         # Named ahead of pg_catalog, the stopped now() serves tool servers too.
         if not self._source.shadows_builtin_types:
             path = [name.strip() for name in settings["search_path"].split(",") if "pg_catalog" not in name]
             settings["search_path"] = ", ".join(filter(None, [*path, "statebox_clock", "pg_catalog"]))
         for setting, value in settings.items():
             value = value or "''" if setting == "search_path" else literal(value)
-            with suppress(psycopg.errors.InsufficientPrivilege):
-                run(self._admin, f"ALTER DATABASE {name} SET {quoted(setting)} = {value}")
+            # What is set for a role outranks what is set for a database.
+            for scope in ("DATABASE", "ROLE SESSION_USER IN DATABASE"):
+                with suppress(psycopg.errors.InsufficientPrivilege):
+                    run(self._admin, f"ALTER {scope} {name} SET {quoted(setting)} = {value}")
 
     def _connect(self, name: str) -> Connection:
         connection = connect(self.address.of(name), self._name)
@@ -160,6 +168,8 @@ class Server:
     def _explained(self, error: psycopg.Error) -> InputError:
         if isinstance(error, psycopg.errors.InsufficientPrivilege):
             remedy = "Connect as the owner of its tables, or put pg_dump and psql on the PATH."
+        elif isinstance(error, psycopg.errors.ObjectInUse | psycopg.errors.ObjectNotInPrerequisiteState):
+            remedy = "Connect directly, not by a pooler, which keeps its sessions open."
         else:
             remedy = "See the server's log, and check that it has disk space to spare."
         return InputError(f"{self.address} cannot be cloned: {self.address.hide(reason_of(error))}. {remedy}")
@@ -173,8 +183,6 @@ def connect_admin(address: Address, application: str) -> Connection:
     except InputError:
         connection = connect(address, application)
     run(connection, _UNHURRIED)
-    if connection.info.server_version >= 140000:
-        run(connection, "SET idle_session_timeout = 0")
     return connection
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from decimal import Decimal
 from enum import Enum
 from itertools import count
-from typing import Any, TypeGuard
+from typing import Any
 
 import psycopg
 from psycopg.pq import ExecStatus, TransactionStatus
@@ -14,14 +14,13 @@ from psycopg.pq import ExecStatus, TransactionStatus
 from statebox.errors import ToolError
 from statebox.state.backend import FORBIDDEN, MAX_ROWS_READ, TOO_MANY_READS
 from statebox.state.change import Row
+from statebox.state.postgres.codes import OpeningSkippedError, is_fault
 from statebox.state.postgres.connection import Connection, literal, reason_of, results_of, rows_of, run
 from statebox.state.postgres.statements import Statement, split
 from statebox.state.postgres.values import array_text, json_text, scalar_text
 
 SAVEPOINT = "SAVEPOINT statebox"
 """Send this before the first query. With it, a statement that fails undoes only itself, as in SQLite."""
-REFUSALS = (psycopg.IntegrityError, psycopg.DataError, psycopg.errors.RaiseException)
-"""The errors by which a database refuses a value or a change, as a tool would with ToolError."""
 
 _ROW_WORK = re.compile(
     r"[\s(]*(SELECT|INSERT|UPDATE|DELETE|MERGE|WITH|VALUES|TABLE|TRUNCATE|CALL|DO|LOCK|SHOW|EXPLAIN|NOTIFY"
@@ -31,15 +30,11 @@ _ROW_WORK = re.compile(
 _SAVEPOINT_WORK = re.compile(
     r"\s*(SAVEPOINT|RELEASE|ROLLBACK\s+(WORK\s+|TRANSACTION\s+)?TO)\b", re.IGNORECASE
 )
+_TEMPORARY = re.compile(r"\s*CREATE\s+(\w+\s+)?TEMP", re.IGNORECASE)
+_NO_TEMPORARY = "a tool may not make a temporary table: use WITH, or a list as a parameter"
 _OTHER_PLACEHOLDER = re.compile(r"%(\(\w+\))?s\b|\$\d")
-# A lost connection, a conflict, a full disk or memory, a lock or statement that timed out, and damaged files.
-_FAULTS = ("08", "40001", "40P01", "53", "55P03", "57", "58", "XX001", "XX002")
 _marks = count()
 _JSON_TYPES = {psycopg.postgres.types[name].oid for name in ("json", "jsonb")}
-
-
-class OpeningSkippedError(psycopg.Error):
-    """A query failed to parse, so the opening sent with it never ran. The transaction is of no more use."""
 
 
 class Session:
@@ -84,9 +79,11 @@ class Session:
         self._connection = None
 
     def _execute(self, connection: Connection, statement: Statement, params: dict[str, Any]) -> list[Row]:
+        if statement.sets_sequence:
+            raise PermissionError("a tool may not call setval, which no journal shows and no rollback undoes")
         is_row_work = _ROW_WORK.match(statement.texts[0])
         if not (is_row_work or _SAVEPOINT_WORK.match(statement.texts[0])):
-            raise PermissionError(FORBIDDEN)
+            raise PermissionError(_NO_TEMPORARY if _TEMPORARY.match(statement.texts[0]) else FORBIDDEN)
         is_first = self._begins and is_idle(connection)
         if any(isinstance(value, list | tuple) for value in params.values()):
             # Typing a list takes a round trip, which may fail.
@@ -120,13 +117,6 @@ def _recover(connection: Connection, rollback: str) -> None:
         run(connection, rollback)
     except psycopg.errors.InvalidSavepointSpecification:
         raise OpeningSkippedError("a query could not be parsed") from None
-
-
-def is_fault(error: BaseException | None) -> TypeGuard[psycopg.Error]:
-    """Whether it tells of the server or of other sessions, and nothing of the call that met it."""
-    if isinstance(error, psycopg.Error) and error.sqlstate:
-        return error.sqlstate.startswith(_FAULTS)
-    return isinstance(error, psycopg.OperationalError | OpeningSkippedError)
 
 
 def is_idle(connection: Connection) -> bool:

@@ -14,6 +14,7 @@ _TOKEN = re.compile(
     | (?P<end>;)""",
     re.VERBOSE | re.DOTALL,
 )
+_SETVAL = re.compile(r"\bsetval\s*\(", re.IGNORECASE)
 _COMMENT_MARK = re.compile(r"/\*|\*/")
 
 
@@ -21,6 +22,7 @@ class Statement(Struct, frozen=True):
     texts: tuple[str, ...]
     """The SQL before, between and after the parameters."""
     names: tuple[str, ...]
+    sets_sequence: bool
 
     def filled(self, values: list[str]) -> str:
         return "".join([text + value for text, value in zip(self.texts, [*values, ""], strict=True)])
@@ -50,7 +52,7 @@ def split(sql: str) -> tuple[Statement, ...]:
         else:
             texts = tuple(map("".join, pieces))
             if texts[0].strip():
-                statements.append(Statement(texts, tuple(names)))
+                statements.append(Statement(texts, tuple(names), any(map(_SETVAL.search, texts))))
             pieces, names = [[]], []
     return tuple(statements)
 

@@ -12,10 +12,11 @@ from statebox.state.database import Database
 from statebox.state.postgres.audit import SCHEMA_CHANGED, TOO_MANY_ROWS
 from statebox.state.postgres.clock import frozen
 from statebox.state.postgres.clone import Clone, State
+from statebox.state.postgres.codes import is_fault, is_refusal
 from statebox.state.postgres.connection import reason_of
 from statebox.state.postgres.journal import KeyWatch, Recorder
 from statebox.state.postgres.pool import Pool
-from statebox.state.postgres.session import REFUSALS, Session, is_fault
+from statebox.state.postgres.session import Session
 
 T = TypeVar("T")
 
@@ -84,10 +85,8 @@ def give_back_unchanged(pool: Pool, clone: Clone) -> None:
 def _told(error: BaseException) -> BaseException:
     if is_fault(error):
         return StateLostError(f"The trial's database failed: {reason_of(error)}.")
-    if isinstance(error, REFUSALS):
-        return ToolError(reason_of(error))
     if isinstance(error, psycopg.Error) and error.sqlstate == SCHEMA_CHANGED:
         return PermissionError(FORBIDDEN)
     if isinstance(error, psycopg.Error) and error.sqlstate == TOO_MANY_ROWS:
         return ToolError(TOO_MANY_WRITES)
-    return error
+    return ToolError(reason_of(error)) if is_refusal(error) else error
