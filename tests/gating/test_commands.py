@@ -38,7 +38,8 @@ def test_propose_list_show_approve_and_reject(lite, tmp_path):
     assert [line.split()[:2] for line in gate(lite, "list").stdout.splitlines()] == [
         [id, "held"] for id in (third, rival, first)
     ]
-    assert 'address: "4 Oak Street" -> "\\u001b[2J9 Elm Road"' in gate(lite, "show", first).stdout
+    shown = gate(lite, "show", first).stdout
+    assert 'address: "4 Oak Street" -> "\\u001b[2J9 Elm Road"\n     (unchanged: id "A-17", ' in shown
     assert [gate(lite, "commit", first).exit_code, gate(lite, "approve", first, "--by", "ann").exit_code] == [
         1,
         0,

@@ -105,8 +105,7 @@ def test_a_user_who_owns_nothing_works_once_the_owner_has_set_it_up(pg, tmp_path
         pg.run("""CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
             UPDATE orders SET total_cents = total_cents + 9000; RETURN NULL; END $$;
             CREATE TRIGGER t AFTER DELETE ON refunds FOR EACH ROW EXECUTE FUNCTION f()""")
-        with pytest.raises(InputError, match="GRANT SET ON PARAMETER"):
-            gate.propose([refund])
+        assert gate.propose([refund]).reasons == ("only 2900 cents are left to refund",)
     assert pg.gate(suite).propose([refund]).reasons == ("only 2900 cents are left to refund",)
 
 
@@ -125,12 +124,6 @@ def test_an_ignored_audit_table_needs_no_rights_and_may_record_the_transaction(p
     pg.gate(suite).prepare()
     pg.run(re.search(r"```sql\n(GRANT.*?)```", DOCS, re.DOTALL)[1].replace("gate_user", name))
     with Gate(suite, pg.address.replace("//postgres:", f"//{name}:")) as gate:
-        with pytest.raises(InputError, match=r"UPDATE, DELETE ON public\.refunds") as lack:
-            gate.propose([refund])
-        assert gate.drafts() == []
-    remedy = "; ".join(re.search(r"\((CREATE.*)\).*(GRANT.*)", str(lack.value)).groups())
-    pg.run(remedy.replace("...", PASSWORD))
-    with Gate(suite, pg.address.replace("//postgres:", "//gate_user:")) as gate:
         assert gate.propose([refund, refund]).reasons == ("only 2900 cents are left to refund",)
         assert pg.gate(suite).approve(gate.propose([refund]).id, by="ann").status == "committed"
     assert pg.rows("SELECT what FROM trail") == [("INSERT",)]

@@ -27,7 +27,8 @@ def gate(pg, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "lock", ["SELECT 1 FROM tickets WHERE id = 1 FOR UPDATE", "SELECT pg_advisory_xact_lock(1)"]
+    "lock",
+    ["SELECT 1 FROM tickets WHERE id = 1 FOR UPDATE", "SELECT pg_advisory_xact_lock(1)", "CALL hold()"],
 )
 def test_a_tool_that_waited_for_a_lock_sees_what_its_holder_wrote(pg, tmp_path, lock):
     import psycopg
@@ -41,6 +42,8 @@ def test_a_tool_that_waited_for_a_lock_sees_what_its_holder_wrote(pg, tmp_path, 
             refund(db, 1, 100)
     """
     pg.run(TICKET)
+    if "hold" in lock:
+        pg.run("CREATE PROCEDURE hold() LANGUAGE sql AS 'SELECT FROM tickets FOR NO KEY UPDATE'")
     gate = pg.gate(shop_with(tmp_path, tools=tools))
     draft = gate.propose([call("refund_once")])
     with ThreadPoolExecutor() as pool, psycopg.connect(pg.address) as application:

@@ -12,6 +12,8 @@ from statebox.gating.drafts import Draft, Event, Step
 from statebox.grading.values import shown
 from statebox.state.change import Change
 
+_MOST_UNCHANGED = 300
+
 
 class Cell(Struct, frozen=True):
     column: str
@@ -27,10 +29,6 @@ def in_full(value: Any) -> str:
 
 def moment(at: datetime) -> str:
     return f"{at:%Y-%m-%d %H:%M:%S} UTC"
-
-
-def verb_of(change: Change) -> str:
-    return "insert" if change.before is None else "delete" if change.after is None else "update"
 
 
 def row_name(change: Change) -> str:
@@ -70,16 +68,23 @@ def log_line(event: Event) -> str:
     return f"{moment(event.at)}  {event.draft or '-'}  {event.event} by {event.by}{note}"
 
 
+def _cell_lines(cells: list[Cell]) -> Iterator[str]:
+    for cell in cells:
+        if cell.is_changed:
+            yield f"     {cell.column}: {' -> '.join(filter(None, (cell.before, cell.after)))}"
+    # A key alone does not tell a reviewer which row it is.
+    if rest := ", ".join(f"{cell.column} {cell.after}" for cell in cells if not cell.is_changed):
+        yield f"     (unchanged: {rest[:_MOST_UNCHANGED]}{'...' if rest[_MOST_UNCHANGED:] else ''})"
+
+
 def draft_lines(draft: Draft, events: Sequence[Event]) -> Iterator[str]:
     yield str(draft)
     for number, step in enumerate(draft.calls, 1):
         yield f"\n{number}. {step_text(step)}"
         for change in draft.changes:
             if change.call == number:
-                yield f"   {verb_of(change)} {row_name(change)}"
-                for cell in cells_of(change):
-                    if cell.is_changed:
-                        yield f"     {cell.column}: {' -> '.join(filter(None, (cell.before, cell.after)))}"
+                yield f"   {change.action} {row_name(change)}"
+                yield from _cell_lines(cells_of(change))
     for delivery in draft.effects:
         state = ": ".join(filter(None, (delivery.state, delivery.error)))
         yield f"\nAfter the commit: {call_text(delivery.effect.name, delivery.effect.arguments)} ({state})"

@@ -1,6 +1,6 @@
 """The change: the one thing that graders and reports read about a database."""
 
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -22,3 +22,7 @@ class Change(Struct, frozen=True):
     before: Row | None
     after: Row | None
     call: int
+
+    @property
+    def action(self) -> Literal["insert", "update", "delete"]:
+        return "insert" if self.before is None else "delete" if self.after is None else "update"

@@ -57,6 +57,43 @@ def test_all_missing_rights_are_named_at_once_and_a_tool_may_then_take_a_role(po
     assert [change.before["body"] for change in changes] == ["two"]
 
 
+def test_tools_have_the_rights_of_the_role_that_a_test_role_stands_in_for(postgres):
+    url = postgres.create(f"""CREATE ROLE till;
+        CREATE TABLE ledger (id serial); CREATE TABLE trail (who text);
+        CREATE ROLE prober LOGIN CREATEDB PASSWORD '{PASSWORD}' IN ROLE till;
+        GRANT SELECT, INSERT ON ledger TO till; GRANT SELECT ON trail TO prober;
+        GRANT ALL ON ledger_id_seq TO till; CREATE SCHEMA api; GRANT USAGE ON SCHEMA api TO till;
+        CREATE FUNCTION api.note() RETURNS void LANGUAGE sql SECURITY DEFINER
+            AS 'INSERT INTO trail VALUES (1)'""")
+    work = "INSERT INTO ledger DEFAULT VALUES; SELECT api.note()"
+    with closing(load_postgres(as_user(url, "prober"), NOW)[0]) as seed:
+        assert len(run(seed.open(), work)[1]) == 2
+        assert run(seed.open(), "SELECT current_user AS who")[0] == [{"who": "till"}]
+        with pytest.raises(Exception, match="permission denied for table ledger"):
+            run(seed.open(), "DELETE FROM ledger")
+        with closing(seed.expose(needed=True)) as outlet:
+            for _ in range(2):
+                outlet.show(seed, keep_sessions=False)
+                postgres.execute(work, outlet.address)
+                assert len(outlet.changes(1, "")) == 2
+            with pytest.raises(Exception, match="permission denied for table ledger"):
+                postgres.execute("DELETE FROM ledger", outlet.address)
+
+
+def test_what_a_world_ignores_is_no_part_of_the_hash(postgres):
+    url = postgres.create(f"{NOTES} CREATE TABLE trail (n int); ALTER TABLE notes ADD at int")
+
+    def digest_after(change):
+        postgres.execute(change, url)
+        seed, digest = load_postgres(url, NOW, ["trail", "notes.body", "*.at"])
+        seed.close()
+        return digest
+
+    first = digest_after("")
+    assert digest_after("INSERT INTO trail VALUES (1); UPDATE notes SET body = '', at = 1") == first
+    assert digest_after("UPDATE notes SET tenant = ''") != first
+
+
 def test_names_of_builtin_types_domains_and_computed_columns(postgres):
     # From version 18 a generated column is virtual unless it says otherwise.
     storage = "" if int(postgres.execute("SHOW server_version_num")[0][0]) >= 180000 else "STORED"

@@ -184,13 +184,16 @@ class Clone:
 def inserting(layout: Layout, texts: list[str], ending: str = "") -> str:
     return (
         f"INSERT INTO {layout.sql_name} ({layout.writable}) OVERRIDING SYSTEM VALUE "
-        f"SELECT {layout.writable} FROM {_rows(layout, texts)} {ending};"
+        f"SELECT {layout.writable} FROM {unnested(layout, texts)} {ending};"
     )
 
 
 def deleting_by_key(layout: Layout, texts: list[str]) -> str:
-    same_key = " AND ".join(f"t.{quoted(column)} = r.{quoted(column)}" for column in layout.table.key)
-    return f"DELETE FROM {layout.own_rows} t USING {_rows(layout, texts)} WHERE {same_key};"
+    return f"DELETE FROM {layout.own_rows} t USING {unnested(layout, texts)} WHERE {same_key(layout)};"
+
+
+def same_key(layout: Layout) -> str:
+    return " AND ".join(f"t.{quoted(column)} = r.{quoted(column)}" for column in layout.table.key)
 
 
 def deleting_one(layout: Layout, condition: str) -> str:
@@ -201,7 +204,7 @@ def deleting_one(layout: Layout, condition: str) -> str:
     )
 
 
-def _rows(layout: Layout, texts: list[str]) -> str:
+def unnested(layout: Layout, texts: Iterable[str]) -> str:
     return f"unnest(ARRAY[{', '.join(map(literal, texts))}]::{layout.sql_name}[]) r"
 
 

@@ -4,7 +4,6 @@ from typing import TypeGuard
 
 import psycopg
 
-CLASHES = (psycopg.errors.UniqueViolation, psycopg.errors.ExclusionViolation)
 # A lost connection, a conflict, a full disk or memory, anything that timed out, and damaged files.
 _FAULTS = (
     "08",

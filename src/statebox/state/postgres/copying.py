@@ -6,7 +6,7 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
@@ -43,16 +43,29 @@ _DESCRIPTION = f"""
 """
 # What a tool needs after SET LOCAL ROLE. pg_dump's own grants include some that only a superuser can make.
 _GRANTS = f"""
+    SELECT format('GRANT USAGE ON SCHEMA %I TO %s', nspname,
+        CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)
+    FROM pg_namespace, aclexplode(nspacl)
+    WHERE nspname !~ '^(pg_|information_schema$)' AND privilege_type = 'USAGE'
+        AND (grantee = 0 OR pg_has_role(grantee, 'MEMBER'))
+    UNION
     SELECT format('GRANT %s %s ON %s TO %s', privilege_type, columns, target,
         CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace, LATERAL (
         SELECT format('%I.%I', n.nspname, c.relname), '', c.relacl
-        UNION ALL SELECT format('SCHEMA %I', n.nspname), '', n.nspacl
         UNION ALL SELECT format('%I.%I', n.nspname, c.relname), format('(%I)', attname), attacl
             FROM pg_attribute WHERE attrelid = c.oid AND NOT attisdropped) o (target, columns, acl),
         aclexplode(acl)
     WHERE {OWN_OBJECT} AND grantee <> c.relowner AND (grantee = 0 OR pg_has_role(grantee, 'MEMBER'))
-    GROUP BY 1
+"""
+# A test role owns all of its copy. If it stands in for one role that writes the source, tools take that role.
+_TOOL_ROLE = f"""
+    WITH tables AS (SELECT c.oid, c.relowner FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+        WHERE c.relkind IN ('r', 'p') AND {OWN_OBJECT})
+    SELECT DISTINCT rolname FROM pg_auth_members JOIN pg_roles r ON r.oid = roleid
+    WHERE member = quote_ident(current_user)::regrole AND r.oid >= 16384
+        AND EXISTS (SELECT FROM tables t WHERE has_table_privilege(r.oid, t.oid, 'INSERT, UPDATE, DELETE'))
+        AND NOT EXISTS (SELECT FROM tables WHERE pg_has_role(relowner, 'MEMBER'))
 """
 _VISITORS = """
     SELECT 1 FROM pg_stat_activity WHERE datname = {} AND usesysid IS NOT NULL
@@ -95,6 +108,7 @@ class Source(Struct, frozen=True):
     """Whether a type or table has a name such as `date`, which only the usual search path keeps apart."""
     grants: list[str]
     """For a user who is no superuser: what has been granted to the roles that it may take."""
+    tool_role: str | None
 
 
 def describe_source(address: Address, application: str) -> Source:
@@ -104,6 +118,7 @@ def describe_source(address: Address, application: str) -> Source:
             raise InputError(f"{address} runs PostgreSQL {version}. Use version {OLDEST_SERVER} or later.")
         [facts] = rows_of(connection, results_of(connection, _DESCRIPTION)[0])
         grants = [] if facts["is_superuser"] else [sql for (sql,) in run(connection, _GRANTS)]
+        roles = [name for (name,) in run(connection, _TOOL_ROLE)]
     if facts["is_standby"]:
         raise InputError(
             f"{address} is a standby, which cannot hold clones. Use a server that can be written."
@@ -122,7 +137,8 @@ def describe_source(address: Address, application: str) -> Source:
     settings = dict(setting.split("=", 1) for setting in facts["settings"]) | {"search_path": facts["path"]}
     settings.pop("default_transaction_read_only", None)
     locale = _locale(facts["database"], facts["encoding"])
-    return Source(address, version, facts["is_superuser"], locale, settings, facts["shadows"], grants)
+    role = roles[0] if len(roles) == 1 else None
+    return Source(address, version, facts["is_superuser"], locale, settings, facts["shadows"], grants, role)
 
 
 def copy_source(source: Source, admin: Connection, name: str) -> None:
@@ -147,12 +163,19 @@ def copy_source(source: Source, admin: Connection, name: str) -> None:
         raise refusal from None
 
 
-def content_digest(connection: Connection, layouts: Mapping[str, Layout]) -> str:
-    """The same for the same tables, rows and code, in whatever order the rows lie."""
+def content_digest(connection: Connection, layouts: Mapping[str, Layout], ignore: Collection[str]) -> str:
+    """The same for the same tables, rows and code, in whatever order the rows lie.
+
+    What a world lists under `ignore` may differ, as an audit log does each time that a database is seeded.
+    """
     definitions = sorted(filter(None, (text for (text,) in run(connection, _DEFINITIONS))))
     digest = hashlib.sha256(repr(definitions).encode())
+    ignored = {entry.lower() for entry in ignore}
     for name, layout in layouts.items():
-        sql = f"SELECT count(*), sum(hashtextextended((t.*)::text, 0)) FROM {layout.own_rows} t"
+        kept = [c for c in layout.kinds if ignored.isdisjoint((f"{name}.{c}".lower(), f"*.{c}".lower()))]
+        row = f"ROW({', '.join(f't.{quoted(column)}' for column in kept)})"
+        sql = f"SELECT count(*), sum(hashtextextended({row}::text, 0)) FROM {layout.own_rows} t"
+        sql += " WHERE false" if name.lower() in ignored else ""
         digest.update(repr((name, layout.table.columns, run(connection, USE_OUTPUT_SETTINGS + sql))).encode())
     return digest.hexdigest()
 

@@ -18,7 +18,7 @@ from statebox.state.database import Database
 from statebox.state.live import OWN_TABLES, ConflictError, LocksInUseError, Purpose, Rewound
 from statebox.state.postgres.address import parse_address
 from statebox.state.postgres.clone import Write
-from statebox.state.postgres.codes import CLASHES, OpeningSkippedError, is_fault, is_refusal
+from statebox.state.postgres.codes import OpeningSkippedError, is_fault, is_refusal
 from statebox.state.postgres.connection import (
     connect,
     last_value,
@@ -31,8 +31,16 @@ from statebox.state.postgres.connection import (
 )
 from statebox.state.postgres.journal import Recorder
 from statebox.state.postgres.layout import Layout
-from statebox.state.postgres.live_audit import LIMITS, SCHEMA, Watched, watch_tables
-from statebox.state.postgres.live_undo import QUIETLY, applying, if_permitted, is_all_of, not_undone
+from statebox.state.postgres.live_audit import LIMITS, SCHEMA, TAKES_LOCK, Watched, watch_tables
+from statebox.state.postgres.live_undo import (
+    AS_REPLICA,
+    QUIETLY,
+    NotUndoneError,
+    applying,
+    if_permitted,
+    is_all_of,
+)
+from statebox.state.postgres.overlay import Catalog, OutOfReachError, Overlay
 from statebox.state.postgres.session import SAVEPOINT, Session, is_idle, with_values
 from statebox.state.postgres.statements import split
 from statebox.state.postgres.values import TEXT_TYPES
@@ -48,12 +56,10 @@ _OPENINGS = {
     # A snapshot taken before a tool's lock hides what its holder wrote. Such tools count on the usual level.
     "locking commit": f"BEGIN; {_IN_TURN}",
 }
-_TAKES_LOCK = re.compile(
-    r"\bFOR\s+(NO\s+)?(KEY\s+)?(UPDATE|SHARE)\b|advisory\w*_lock|(^|;|\bBEGIN)\s*LOCK\s",
-    re.IGNORECASE | re.MULTILINE,
-)
 # A session's advisory lock outlives a rollback, and so a call that fails.
 _UNLOCK = "SELECT pg_advisory_unlock_all()"
+_READING = f"SAVEPOINT statebox_step; SET LOCAL transaction_read_only = on; {SAVEPOINT}; SELECT ''"
+_RESUMING = "ROLLBACK TO statebox_step; RELEASE statebox_step;"
 _SESSION_MARKS = """
     SELECT txid_current(), pg_backend_pid(), session_user, current_user,
         inet_client_addr(), inet_client_port()
@@ -166,39 +172,52 @@ class LivePostgres:
 
     @contextmanager
     def rewinding(self, ignored: Collection[str]) -> Iterator[Rewound]:
-        view, layouts = Session(self._connection, self._screened), self._watched.layouts
-        opening = f"SAVEPOINT statebox_walk; {if_permitted(QUIETLY)}"
-        resuming = "ROLLBACK TO statebox_step; RELEASE statebox_step;"
-        is_rewinding = False
+        layouts = self._watched.layouts
+        undone: list[Change] = []
+        overlay: tuple[Overlay, NotUndoneError] | None = None
         lack: InputError | None = None
 
+        def rewritten(sql: str) -> str:
+            nonlocal lack
+            try:
+                return overlay[0].rewritten(self._screened(sql)) if overlay else self._screened(sql)
+            except OutOfReachError as obstacle:
+                assert overlay
+                lack = overlay[1].explained(str(obstacle), self._connection.info.user)
+                raise lack from None
+
         def undo(changes: Sequence[Change]) -> Database:
-            nonlocal is_rewinding, lack
-            first, is_rewinding = resuming if is_rewinding else opening, True
-            for change in changes:
+            nonlocal overlay
+            first = _RESUMING if undone else f"SAVEPOINT statebox_walk; {if_permitted(QUIETLY)}"
+            undone.extend(changes)
+            try:
+                if overlay:
+                    overlay[0].apply(changes)
+                    return view
                 try:
-                    self._take_back(first, change, ignored)
-                except InputError as error:
-                    lack = error
-                    raise
-                except psycopg.Error as error:
-                    view.fault = error if is_fault(error) else None
-                    raise RuntimeError(f"the state before it cannot be shown: {reason_of(error)}") from None
-                first = ""
-            self._value(
-                f"SAVEPOINT statebox_step; SET LOCAL transaction_read_only = on; {SAVEPOINT}; SELECT ''"
-            )
+                    for change in changes:
+                        self._take_back(first, change, ignored)
+                        first = ""
+                except NotUndoneError as failure:
+                    self._value("ROLLBACK TO statebox_walk; SELECT ''")
+                    overlay = Overlay(layouts, Catalog(self._connection)), failure
+                    overlay[0].apply(undone)
+                self._value(_READING)
+            except psycopg.Error as error:
+                view.fault = error
+                raise
             return view
 
+        view = Session(self._connection, rewritten)
         try:
             yield Rewound(undo, lambda change: layouts[change.table].for_rules(change))
         finally:
             view.withdraw()
-            if is_rewinding:
+            if undone:
                 self._undo_to("statebox_walk")
             if view.fault:
                 raise self._lost(view.fault) from None
-            if lack:  # It says nothing of the draft or the rule.
+            if lack:  # It says nothing of the draft.
                 raise lack from None
 
     def session_marks(self) -> set[str]:
@@ -210,25 +229,25 @@ class LivePostgres:
     def _screened(self, sql: str) -> str:
         if SCHEMA in sql.lower():
             raise PermissionError(OWN_TABLES)
-        if self._purpose == "commit" and _TAKES_LOCK.search(sql):
+        if self._purpose == "commit" and TAKES_LOCK.search(sql):
             raise _LockMetError("a tool takes a lock")
         return sql
 
     def _take_back(self, first: str, change: Change, ignored: Collection[str]) -> None:
-        """Raises InputError where more rights would help."""
-        layout, user = self._watched.layouts[change.table], self._connection.info.user
+        layout = self._watched.layouts[change.table]
         sql = applying(layout, change)
         sql = if_permitted(sql) if change.table in ignored else sql
         try:
             done = self._drained(f"{first}{sql} SELECT {SCHEMA}.drain()", change.call)
         except psycopg.Error as error:
-            if is_fault(error) or isinstance(error, CLASHES):
+            if is_fault(error):
                 raise
             is_denied = isinstance(error, psycopg.errors.InsufficientPrivilege) and not is_refusal(error)
-            raise not_undone(layout, user, reason_of(error), is_denied) from None
+            right = f"INSERT, UPDATE, DELETE ON {layout.sql_name}" if is_denied else AS_REPLICA
+            raise NotUndoneError(reason_of(error), right) from None
         done = [one for one in done if one.table not in ignored]
         if not (is_all_of(change, done) if change.table not in ignored else done == []):
-            raise not_undone(layout, user, "triggers or foreign keys act on that", is_denied=False)
+            raise NotUndoneError("triggers or foreign keys act on that", AS_REPLICA)
 
     def _begin(self, purpose: Purpose) -> None:
         try:
@@ -250,6 +269,8 @@ class LivePostgres:
                 raise ConflictError("The schema is being changed. Try again when that is done.")
 
     def _opens_as_watched(self, purpose: Purpose) -> bool:
+        if purpose == "commit" and self._watched.functions_lock:
+            self._purpose = purpose = "locking commit"
         catalog_writes, _, stamp = self._value(_OPENINGS[purpose]).partition(" ")
         if stamp != self._watched.stamp:
             run(self._connection, "ROLLBACK")

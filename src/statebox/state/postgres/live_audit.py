@@ -4,6 +4,7 @@ The triggers act only in the gate's transactions. They note rows in settings of 
 back with a savepoint, need no vacuum and meet no other session.
 """
 
+import re
 from collections.abc import Mapping
 
 from msgspec import Struct
@@ -11,7 +12,7 @@ from msgspec import Struct
 from statebox.state.backend import MAX_ROWS_WRITTEN, TOO_MANY_WRITES
 from statebox.state.live import WAIT_SECONDS, ConflictError
 from statebox.state.postgres.connection import Connection, last_value, learn_types, run
-from statebox.state.postgres.layout import Layout, Part, read_layouts
+from statebox.state.postgres.layout import OWN_OBJECT, Layout, Part, read_layouts
 from statebox.state.postgres.triggers import (
     CATALOG_WRITES,
     COLUMNS_OF_TABLES,
@@ -23,6 +24,10 @@ from statebox.state.postgres.triggers import (
 SCHEMA = "statebox_gate"
 LIMITS = "".join(
     f"SET LOCAL {name}_timeout = '{WAIT_SECONDS}s';" for name in ("statement", "idle_in_transaction_session")
+)
+TAKES_LOCK = re.compile(
+    r"\bFOR\s+(NO\s+)?(KEY\s+)?(UPDATE|SHARE)\b|advisory\w*_lock|(^|;|\bBEGIN)\s*LOCK\s",
+    re.IGNORECASE | re.MULTILINE,
 )
 _WATCH = f"SET LOCAL {SCHEMA}.noted = 0; SET LOCAL {SCHEMA}.rows_0 = '';"
 _NOTING = f"WHEN (current_setting('{SCHEMA}.noted', true) <> '') EXECUTE FUNCTION {SCHEMA}.note()"
@@ -99,6 +104,9 @@ _RELATIONS = f"""
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
     WHERE c.relkind IN ('r', 'f') AND c.relpersistence <> 't' AND c.oid >= 16384 AND n.nspname <> '{SCHEMA}'
 """
+_FUNCTION_BODIES = f"""
+    SELECT c.prosrc FROM pg_proc c JOIN pg_namespace n ON n.oid = c.pronamespace WHERE {OWN_OBJECT}
+"""
 # A name stands for all that bear it in a schema, and only IMMEDIATE may be said of any kind of constraint.
 _DEFERRING = """
     SELECT CASE WHEN bool_or(is_deferred) THEN 'SET CONSTRAINTS ALL DEFERRED;' ELSE '' END || coalesce(
@@ -120,6 +128,8 @@ class Watched(Struct, frozen=True):
     unwatched: str = ""
     """The numbers of the tables that can have no trigger of ours."""
     deferring: str = ""
+    functions_lock: bool = False
+    """Whether a function or trigger takes locks, which any statement may then do."""
 
     def ending_call(self, catalog_writes: int) -> str:
         """Runs the checks and triggers that would wait for a call's commit, and selects its writes."""
@@ -159,6 +169,7 @@ def _look(connection: Connection) -> tuple[Watched, list[str]]:
         if lacking := [name for name in wanted if name not in present]:
             missing.append("".join(f'DROP TRIGGER IF EXISTS "{n}" ON {table}; {wanted[n]};' for n in lacking))
     deferring = run(connection, _DEFERRING)[0][0]
+    locks = any(TAKES_LOCK.search(body) for (body,) in run(connection, _FUNCTION_BODIES))
     learn_types(connection)
     run(connection, "COMMIT")
-    return Watched(stamp, layouts, parts, ",".join(unwatched), deferring), missing
+    return Watched(stamp, layouts, parts, ",".join(unwatched), deferring, locks), missing

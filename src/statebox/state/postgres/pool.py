@@ -7,6 +7,7 @@ memory, and whichever clone is free can be moved there.
 import threading
 import time
 import weakref
+from collections.abc import Collection
 from datetime import datetime
 
 from statebox.errors import InputError
@@ -21,9 +22,9 @@ _PATIENCE_SECONDS = 0.05
 
 
 class Pool:
-    def __init__(self, address: Address, now: datetime) -> None:
+    def __init__(self, address: Address, now: datetime, ignore: Collection[str]) -> None:
         """Raises InputError."""
-        self._address, self._now = address, now
+        self._address, self._now, self._ignore = address, now, ignore
         self._changed = threading.Condition()
         self._idle: list[Clone] = []
         self._busy: set[Clone] = set()
@@ -34,6 +35,7 @@ class Pool:
         self._server: Server | None = None
         server = self._start()
         self.digest, self.layouts = server.digest, server.audit.layouts
+        self.tool_role = server.tool_role
         self.seed = self._idle[0].state.copy()
 
     @property
@@ -98,7 +100,7 @@ class Pool:
             self._clean_up()
 
     def _start(self) -> Server:
-        server = Server(self._address, self._now)
+        server = Server(self._address, self._now, self._ignore)
         # This also runs at exit, for a suite that nobody closed.
         self._clean_up = weakref.finalize(self, server.close)
         try:

@@ -3,6 +3,7 @@
 import itertools
 import secrets
 import threading
+from collections.abc import Collection
 from contextlib import closing, suppress
 from datetime import datetime
 
@@ -55,25 +56,26 @@ _UNHURRIED = """
 class Server:
     """Safe to share between threads. Methods raise InputError."""
 
-    def __init__(self, address: Address, now: datetime) -> None:
+    def __init__(self, address: Address, now: datetime, ignore: Collection[str]) -> None:
         self.address = address
         self._name = f"statebox_{secrets.token_hex(8)}"
         self._numbers = itertools.count(1)
         self._lock = threading.RLock()
         self._seats: dict[str, int] = {}
         self._source = describe_source(address, self._name)
+        self.tool_role = self._source.tool_role
         self._admin = connect_admin(address, self._name)
         self._janitor = Janitor(address.url(), self._name)
         try:
             self._drop_leftovers()
-            self._make_template(now)
+            self._make_template(now, ignore)
         except BaseException as error:
             self.close()
             if isinstance(error, psycopg.Error):
                 raise self._explained(error) from None
             raise
 
-    def clone(self, needed: bool) -> Clone | None:
+    def clone(self, needed: bool, is_for_visitors: bool = False) -> Clone | None:
         """Unless it is `needed`, None where another would crowd the server."""
         name = f"{self._name}_{next(self._numbers)}"
         try:
@@ -89,6 +91,9 @@ class Server:
                 self._configure(name)
             connection = self._connect(name)
             learn_types(connection)
+            if is_for_visitors and self.tool_role:  # It holds for the sessions that come after ours.
+                role = literal(self.tool_role)
+                run(connection, f"ALTER ROLE SESSION_USER IN DATABASE {name} SET role = {role}")
             return Clone(name, connection, self.audit)
         except (InputError, psycopg.Error) as error:
             self.drop(name)
@@ -123,7 +128,7 @@ class Server:
             if name != self.address.database:
                 self.drop(name)
 
-    def _make_template(self, now: datetime) -> None:
+    def _make_template(self, now: datetime, ignore: Collection[str]) -> None:
         name = f"{self._name}_0"
         copy_source(self._source, self._admin, name)
         self._configure(name)
@@ -132,7 +137,7 @@ class Server:
             layouts = read_layouts(connection)
             if not layouts:
                 raise InputError(f"{self.address} has no tables. Name the database that holds them.")
-            self.digest = content_digest(connection, layouts)
+            self.digest = content_digest(connection, layouts, ignore)
             stop_clock(connection, now)
             self.audit = install_audit(connection, layouts)
             run(connection, "VACUUM (FREEZE, ANALYZE)")

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 from enum import Enum
 from itertools import count
@@ -40,15 +40,15 @@ _JSON_TYPES = {psycopg.postgres.types[name].oid for name in ("json", "jsonb")}
 class Session:
     """A Database inside a transaction that its owner begins and ends. `rewrite` sees each query first.
 
-    With `begins`, the first query begins the transaction instead, which saves a round trip.
+    Given a `beginning`, the first query sends that to begin the transaction, which saves a round trip.
     """
 
     def __init__(
-        self, connection: Connection, rewrite: Callable[[str], str] = str, begins: bool = False
+        self, connection: Connection, rewrite: Callable[[str], str] = str, beginning: Sequence[str] = ()
     ) -> None:
         self._connection: Connection | None = connection
         self._rewrite = rewrite
-        self._begins = begins
+        self._beginning = beginning
         self.fault: psycopg.Error | None = None
         """The server's own failure, if a query met one. It is not for a tool or rule to catch."""
         self.has_failed = False
@@ -84,16 +84,17 @@ class Session:
         is_row_work = _ROW_WORK.match(statement.texts[0])
         if not (is_row_work or _SAVEPOINT_WORK.match(statement.texts[0])):
             raise PermissionError(_NO_TEMPORARY if _TEMPORARY.match(statement.texts[0]) else FORBIDDEN)
-        is_first = self._begins and is_idle(connection)
+        is_first = bool(self._beginning) and is_idle(connection)
+        begin = ";".join(self._beginning)
         if any(isinstance(value, list | tuple) for value in params.values()):
             # Typing a list takes a round trip, which may fail.
-            if opening := f"BEGIN; {SAVEPOINT}" if is_first else self.opening:
+            if opening := f"{begin}; {SAVEPOINT}" if is_first else self.opening:
                 run(connection, opening)
             is_first, self.opening = False, ""
         sql = with_values(connection, statement, params)
         if self.sent is not None:
             self.sent.append(sql)
-        script = f"BEGIN;{sql};" if is_first else f"{sql};RELEASE statebox;" if is_row_work else f"{sql};"
+        script = f"{begin};{sql};" if is_first else f"{sql};RELEASE statebox;" if is_row_work else f"{sql};"
         mark = f"statebox_{next(_marks)}"
         opening, self.opening = self.opening and f"{self.opening}SAVEPOINT {mark};", ""
         try:
@@ -104,7 +105,7 @@ class Session:
                     connection, "ROLLBACK" if is_first else f"ROLLBACK TO {mark if opening else 'statebox'}"
                 )
             raise
-        result = results[opening.count(";") + is_first]
+        result = results[opening.count(";") + is_first * len(self._beginning)]
         if result.status != ExecStatus.TUPLES_OK:
             return []
         if result.ntuples > MAX_ROWS_READ:

@@ -1,7 +1,7 @@
 """A Postgres state that trials start from: the source's, or that with a task's rows."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from decimal import InvalidOperation
@@ -28,9 +28,9 @@ from statebox.state.postgres.walk import walk
 from statebox.state.schema import Schema
 
 
-def load_postgres(url: str, now: datetime) -> tuple["PostgresSnapshot", str]:
+def load_postgres(url: str, now: datetime, ignore: Collection[str] = ()) -> tuple["PostgresSnapshot", str]:
     """A copy of the database at `url`, which is only read, and a hash of its content. Raises InputError."""
-    pool = Pool(parse_address(url), now)
+    pool = Pool(parse_address(url), now, ignore)
     return PostgresSnapshot(pool, pool.seed), pool.digest
 
 
@@ -60,7 +60,7 @@ class PostgresSnapshot:
     def expose(self, needed: bool) -> PostgresOutlet | None:
         try:
             server = self._pool.server
-            clone = server.clone(needed)
+            clone = server.clone(needed, is_for_visitors=True)
         except InputError as error:
             raise StateLostError(f"The trial's database is out of reach: {error}") from None
         return PostgresOutlet(server, clone) if clone else None

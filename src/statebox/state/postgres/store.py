@@ -13,7 +13,7 @@ from statebox.state.postgres.audit import SCHEMA_CHANGED, TOO_MANY_ROWS
 from statebox.state.postgres.clock import frozen
 from statebox.state.postgres.clone import Clone, State
 from statebox.state.postgres.codes import is_fault, is_refusal
-from statebox.state.postgres.connection import reason_of
+from statebox.state.postgres.connection import quoted, reason_of
 from statebox.state.postgres.journal import KeyWatch, Recorder
 from statebox.state.postgres.pool import Pool
 from statebox.state.postgres.session import Session
@@ -29,10 +29,13 @@ class PostgresStore:
         self._watch: KeyWatch | None = None
         self._running: Clone | None = None
         self._stopped = False
+        self._beginning = (
+            ["BEGIN", f"SET LOCAL ROLE {quoted(pool.tool_role)}"] if pool.tool_role else ["BEGIN"]
+        )
 
     def transact(self, work: Callable[[Database], T], call: int) -> tuple[T, list[Change]]:
         self._running = clone = self._pool.take(self._state)
-        session = Session(clone.connection, frozen, begins=True)
+        session = Session(clone.connection, frozen, self._beginning)
         session.sent = [] if self._watch else None
         try:
             if self._stopped:

@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
+import psycopg
+
 from statebox.state.change import Change, Key
 from statebox.state.database import Database
 from statebox.state.postgres.audit import Audit
 from statebox.state.postgres.clock import frozen
 from statebox.state.postgres.clone import deleting_by_key, deleting_one, inserting
-from statebox.state.postgres.codes import CLASHES
 from statebox.state.postgres.connection import Connection, literal, run
 from statebox.state.postgres.journal import DIGEST_LENGTH
 from statebox.state.postgres.layout import Layout
@@ -33,7 +34,7 @@ def walk(
             view.withdraw()
         try:
             _apply(connection, layout, change, places, "")
-        except CLASHES:
+        except (psycopg.errors.UniqueViolation, psycopg.errors.ExclusionViolation):
             # Half-way through a call two rows may share a unique value. Those yet to change give way, and
             # come back with their own change.
             rest = takewhile(lambda later: later.call == change.call, journal[index + 1 :])  # noqa: B023
