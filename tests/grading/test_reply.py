@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from statebox.grading.conclude import CLAIMS_QUESTION, conclude
 from statebox.grading.judge import Judge
-from statebox.grading.mentions import is_mentioned
+from statebox.grading.mentions import unmentioned
 from statebox.grading.trace import Trace
 from statebox.grading.verdict import Finding
 from statebox.models.chat import Message, Usage
@@ -43,13 +43,13 @@ from tests.models.server import ModelServer
     ],
 )
 def test_mentions_are_whole(phrase, has, lacks):
-    assert [text for text in has + lacks if is_mentioned(phrase, text)] == has
+    assert [text for text in has + lacks if not unmentioned([phrase], [text])] == has
 
 
 @settings(max_examples=200, derandomize=True, deadline=None)
 @given(st.text("aZé10.,-$ 元", min_size=1).filter(str.strip), st.text(max_size=20))
 def test_a_phrase_said_between_brackets_is_mentioned(phrase, rest):
-    assert is_mentioned(phrase, f"{rest} [ {phrase} ] {rest}")
+    assert not unmentioned([phrase], [f"{rest} [ {phrase} ] {rest}"])
 
 
 async def judged(

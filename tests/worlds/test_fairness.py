@@ -5,7 +5,7 @@ import pytest
 from msgspec.structs import replace
 
 from statebox.episode.play import play_steps
-from statebox.grading.mentions import is_mentioned
+from statebox.grading.mentions import unmentioned
 from statebox.suites.load import load_suite
 from statebox.tasks.task import Call, Say
 from statebox.worlds import WORLDS
@@ -91,7 +91,7 @@ async def test_idle_fails_and_so_does_echoing_the_customer(world):
         )
         shown += " " + " ".join(str(value) for call in calls for value in call.arguments.values())
         for finding in trial.findings:
-            assert is_mentioned(finding.expected, shown), task.id
+            assert not unmentioned([finding.expected], [shown]), task.id
 
 
 def blind_calls(task, tickets, status):

@@ -7,12 +7,12 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import closing
 from datetime import UTC, datetime
-from os import PathLike
 from pathlib import Path
 from urllib.parse import unquote
 
 from msgspec.structs import replace
 
+from statebox.arguments import StrPath
 from statebox.authoring.record import record
 from statebox.authoring.samples import Sample, is_log, samples
 from statebox.authoring.schemas import (
@@ -42,7 +42,7 @@ _MORE_KEYS = """\
 """
 
 
-def init(folder: str | PathLike[str], database: str | PathLike[str] | None = None) -> list[Path]:
+def init(folder: StrPath, database: StrPath | None = None) -> list[Path]:
     """Write a suite into `folder`, and return its files. If any of them exists, nothing is written.
 
     `database` is a SQLite file or a .sql script, of which the suite gets a copy unless it is in `folder`

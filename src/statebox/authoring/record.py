@@ -3,10 +3,10 @@
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from statebox.arguments import StrPath, listed
 from statebox.authoring.recording import Recording
 from statebox.errors import InputError, did_you_mean
 from statebox.runs.file import RunFile
@@ -19,7 +19,7 @@ from statebox.tasks.world import World, load_world, world_file
 
 
 def record(
-    suite: str | PathLike[str],
+    suite: StrPath,
     name: str,
     steps: Iterable[str | Mapping[str, Any]] = (),
     *,
@@ -28,7 +28,7 @@ def record(
     knows: Mapping[str, str] | None = None,
     mentions: Sequence[str] = (),
     like: str | None = None,
-    run: str | PathLike[str] | None = None,
+    run: StrPath | None = None,
     repeat: int = 1,
 ) -> Path:
     """Take `steps`, write the task `name` with them as its reference and their changes as its outcome.
@@ -52,7 +52,7 @@ def record(
 
 
 def begin(
-    suite: str | PathLike[str],
+    suite: StrPath,
     name: str,
     opens: str | None,
     wants: str | None,
@@ -68,9 +68,7 @@ def begin(
         raise InputError("--wants and --knows describe a new user, who needs a first message. Add --opens.")
     sections = {
         "user": {key: value for key, value in user.items() if value},
-        "reply": {"mentions": [mentions] if isinstance(mentions, str) else list(mentions)}
-        if mentions
-        else {},
+        "reply": {"mentions": list(listed(mentions))} if mentions else {},
     }
     name = name.removesuffix(".yaml")
     world = load_world(root)

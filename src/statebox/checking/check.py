@@ -3,17 +3,18 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from os import PathLike
+from collections.abc import Sequence
 
+from statebox.arguments import StrPath, listed
 from statebox.checking.baseline import calls_of
 from statebox.checking.problems import Checked, CheckResult
 from statebox.checking.sharing import Share, check_elsewhere, check_here
 from statebox.episode.blocking import wait_for
 from statebox.episode.play import play_steps
 from statebox.episode.suite import Suite
+from statebox.runs.concurrent import closed_after
 from statebox.runs.growth import usable_cores
+from statebox.runs.progress import bar
 from statebox.suites.load import load_suite
 
 _SECONDS_TO_SAMPLE = 2.0
@@ -21,9 +22,9 @@ _SECONDS_TO_SAMPLE = 2.0
 _SECONDS_PER_SHARE = 5.0
 
 
-def check(suite: str | PathLike[str], tasks: Sequence[str] = (), progress: bool = False) -> CheckResult:
+def check(suite: StrPath, tasks: Sequence[str] = (), progress: bool = False) -> CheckResult:
     """Attack each task and vary its reference. Name those that a wrong trial passes or a right one fails."""
-    loaded = load_suite(suite, [tasks] if isinstance(tasks, str) else tasks)
+    loaded = load_suite(suite, listed(tasks))
     return wait_for(check_suite(loaded, progress, usable_cores()))
 
 
@@ -31,10 +32,10 @@ async def check_suite(suite: Suite, progress: bool = False, processes: int = 1) 
     """Other `processes` load the suite from its path."""
     done: dict[str, Checked] = {}
     waiting = deque(suite.tasks)
-    try:
+    async with closed_after(suite):
         await suite.prepare()
         readers = await _readers(suite)
-        with _bar(len(waiting), progress) as advance:
+        with bar("Checking", len(waiting), progress) as advance:
 
             def keep(checked: Checked) -> None:
                 done[checked.task] = checked
@@ -52,8 +53,6 @@ async def check_suite(suite: Suite, progress: bool = False, processes: int = 1) 
                 await asyncio.wait(working)
             # What another process left undone is done here, where any lasting fault shows its message.
             await check_here(suite, deque(id for id in suite.tasks if id not in done), readers, keep)
-    finally:
-        await suite.close()
     return CheckResult.of([done[id] for id in suite.tasks])
 
 
@@ -84,16 +83,3 @@ async def _shares(
             waiting.extend(own)
             return others
     return []
-
-
-@contextmanager
-def _bar(total: int, is_shown: bool) -> Iterator[Callable[[], None]]:
-    if not is_shown:
-        yield lambda: None
-        return
-    from rich.console import Console
-    from rich.progress import Progress
-
-    with Progress(console=Console(stderr=True), transient=True) as progress:
-        bar = progress.add_task("Checking", total=total)
-        yield lambda: progress.advance(bar)

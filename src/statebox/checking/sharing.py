@@ -15,12 +15,12 @@ from msgspec import Struct
 from statebox.checking.problems import Checked
 from statebox.checking.task_check import TaskCheck
 from statebox.episode.suite import Suite
+from statebox.processes import command_for, pipes_moved_aside
+from statebox.runs.concurrent import closed_after
 from statebox.suites.load import load_suite
 
 _TASKS_AT_ONCE = 16
 _LONGEST_ANSWER = 2**30
-# It imports only statebox, never the caller's script, so that needs no main guard.
-_BOOT = "import sys; sys.path[:] = sys.argv[1:]; from statebox.checking.sharing import main; main()"
 
 Keep = Callable[[Checked], object]
 
@@ -47,9 +47,8 @@ async def check_here(suite: Suite, waiting: deque[str], readers: Collection[str]
 async def check_elsewhere(share: Share, keep: Keep) -> None:
     """A process that fails leaves the rest of its share undone."""
     with suppress(OSError, msgspec.DecodeError):
-        command = (sys.executable, "-c", _BOOT, *map(str, sys.path))
         process = await asyncio.create_subprocess_exec(
-            *command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, limit=_LONGEST_ANSWER
+            *command_for(__name__), stdin=PIPE, stdout=PIPE, stderr=DEVNULL, limit=_LONGEST_ANSWER
         )
         assert process.stdin and process.stdout
         try:
@@ -69,9 +68,7 @@ def main() -> None:
     """If its parent has gone, it fails to answer, and so ends."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     share = msgspec.json.decode(sys.stdin.buffer.read(), type=Share)
-    # The pipe moves aside, so that a tool which prints cannot garble it.
-    answers = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)
+    answers = os.fdopen(pipes_moved_aside()[1], "wb")
     suite = load_suite(share.suite, share.tasks)
 
     def answer(checked: Checked) -> None:
@@ -79,10 +76,8 @@ def main() -> None:
         answers.flush()
 
     async def work() -> None:
-        try:
+        async with closed_after(suite):
             await suite.prepare()
             await check_here(suite, deque(share.tasks), share.readers, answer)
-        finally:
-            await suite.close()
 
     asyncio.run(work())

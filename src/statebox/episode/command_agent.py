@@ -14,6 +14,7 @@ from statebox.episode.crashes import AgentFailed
 from statebox.episode.turn import Turn
 from statebox.errors import InputError, TrialError
 from statebox.models.wire import encode
+from statebox.processes import kill_with_children
 
 URL_VARIABLE = "STATEBOX_MCP_URL"
 # EX_TEMPFAIL of sysexits.h, and SIGKILL or SIGTERM: a kill comes from outside, as when memory runs out.
@@ -58,8 +59,6 @@ async def ask_command(command: Sequence[str], turn: Turn) -> str | None:
 
 
 async def _run(command: Sequence[str], url: str, given: IO[bytes], said: IO[bytes], logged: IO[bytes]) -> int:
-    from statebox.tasks.servers.process import kill_with_children
-
     try:
         process = await asyncio.create_subprocess_exec(
             *command,
@@ -76,7 +75,7 @@ async def _run(command: Sequence[str], url: str, given: IO[bytes], said: IO[byte
     try:
         return await process.wait()
     finally:
-        kill_with_children(process)
+        kill_with_children(process.pid, process.returncode)
         await process.wait()
 
 

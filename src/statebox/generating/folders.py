@@ -3,10 +3,10 @@
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from statebox.arguments import StrPath
 from statebox.errors import InputError
 from statebox.tasks.world import world_file
 from statebox.worlds import WORLDS
@@ -14,7 +14,7 @@ from statebox.worlds import WORLDS
 _NOT_THE_WORLD = ("tasks", "kinds.py", "wordings.yaml")
 
 
-def own_folder(world: str | PathLike[str]) -> Path | None:
+def own_folder(world: StrPath) -> Path | None:
     """The user's world, or None where `world` names one of ours."""
     folder = Path(world).expanduser().resolve()
     if str(world) in WORLDS and not (folder / "kinds.py").is_file():

@@ -1,20 +1,22 @@
 """The `generate` call."""
 
 import sys
-from collections.abc import Iterable, Sequence
-from os import PathLike
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 
+from statebox.arguments import StrPath, listed, require_count
 from statebox.errors import InputError
 from statebox.generating.folders import copy_world, own_folder, staged
 from statebox.generating.sifting import Dropped, Sieve
+from statebox.runs.progress import bar
+from statebox.runs.wording import count
 from statebox.suites.builtin import write_files
 from statebox.tasks.world import World, load_world
 from statebox.terminal import printable
-from statebox.worlds.drawing import Draft, chosen_kinds, drafts
+from statebox.worlds.drawing import chosen_kinds, drafts
 from statebox.worlds.settings import DIFFICULTIES, LANGUAGES, SPLITS, Settings, named
 from statebox.worlds.source import builtin_files, builtin_kinds, read_kinds
 
@@ -31,13 +33,13 @@ class Generated(Struct, frozen=True):
     def __str__(self) -> str:
         width = max(map(len, self.kinds))
         lines = [f"{kind:{width}}  {number:>6,}" for kind, number in self.kinds.items()]
-        lines.append(f"Wrote {self.tasks:,} checked task{'' if self.tasks == 1 else 's'} to {self.path}.")
+        lines.append(f"Wrote {count(self.tasks, 'checked task')} to {self.path}.")
         return printable("\n".join(lines))
 
 
 def generate(
-    world: str | PathLike[str],
-    out: str | PathLike[str],
+    world: StrPath,
+    out: StrPath,
     *,
     count: int = 100,
     seed: int = 0,
@@ -53,14 +55,13 @@ def generate(
     `difficulty`, `language` and `kind` narrows the tasks to one name or several. `progress` draws a bar
     on standard error.
     """
-    if not 1 <= count <= MAX_COUNT:
-        raise InputError(f"The count is {count:,}. Give one from 1 to {MAX_COUNT:,}.")
+    require_count("--count", count, MAX_COUNT)
     settings = Settings(
         seed=seed,
         split=_among("split", [split], SPLITS)[0],
         difficulties=_among("difficulty", difficulty, DIFFICULTIES),
         languages=_among("language", language, LANGUAGES),
-        kinds=_listed(kind),
+        kinds=listed(kind),
     )
     folder = own_folder(world)
     name = folder.name if folder else str(world)
@@ -69,9 +70,11 @@ def generate(
     with staged(Path(out).expanduser().absolute()) as stage:
         loaded = _set_up(name, folder, stage)
         sieve = Sieve(loaded, {kind.name: drafts(name, kind, settings, loaded.now.date()) for kind in kinds})
-        for draft in _with_bar(sieve.take(count), count) if progress else sieve.take(count):
-            write_files(stage, {f"tasks/{draft.id}.yaml": draft.text})
-            made[draft.kind] += 1
+        with bar("Drawing and checking", count, progress) as advance:
+            for draft in sieve.take(count):
+                write_files(stage, {f"tasks/{draft.id}.yaml": draft.text})
+                made[draft.kind] += 1
+                advance()
         if (total := sum(made.values())) < count:
             raise InputError(
                 f"{name} gave only {total:,} distinct, valid tasks of the {count:,} asked for, "
@@ -80,13 +83,6 @@ def generate(
     if faulty := {kind: dropped for kind, dropped in sieve.dropped.items() if dropped.faulty}:
         print(f"warning: {printable(_explained(faulty))}", file=sys.stderr)
     return Generated(str(out), count, made, sieve.dropped)
-
-
-def _with_bar(kept: Iterable[Draft], count: int) -> Iterable[Draft]:
-    from rich.console import Console
-    from rich.progress import track
-
-    return track(kept, "Drawing and checking", count, console=Console(stderr=True), transient=True)
 
 
 def _explained(dropped: dict[str, Dropped]) -> str:
@@ -110,11 +106,7 @@ def _set_up(name: str, folder: Path | None, stage: Path) -> World:
         ) from None
 
 
-def _listed(names: str | Sequence[str]) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(names)
-
-
 def _among(what: str, names: str | Sequence[str], known: tuple[str, ...]) -> tuple[Any, ...]:
     """In their own order, so that the order of options does not change the tasks."""
-    chosen = {named(what, name, known) for name in _listed(names)}
+    chosen = {named(what, name, known) for name in listed(names)}
     return tuple(name for name in known if name in chosen or not chosen)

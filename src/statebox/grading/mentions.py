@@ -26,10 +26,6 @@ def unmentioned(phrases: Sequence[str], said: Sequence[str]) -> list[str]:
     return [phrase for phrase in phrases if not any(_holds(reply, _normal(phrase)) for reply in replies)]
 
 
-def is_mentioned(phrase: str, reply: str) -> bool:
-    return not unmentioned([phrase], [reply])
-
-
 def _holds(reply: str, phrase: str) -> bool:
     if not phrase:  # It was all emphasis marks, which every reply would hold.
         return False

@@ -2,12 +2,12 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from os import PathLike
 from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
+from statebox.arguments import StrPath, listed, require_count
 from statebox.episode.blocking import wait_for
 from statebox.episode.trial import Role
 from statebox.errors import InputError
@@ -15,7 +15,6 @@ from statebox.models.settings import Model
 from statebox.refining.carer import Carer, task_id
 from statebox.refining.complaints import read_complaints
 from statebox.refining.study import TARGET, Study, Terms, study_of
-from statebox.reporting.output import write
 from statebox.rewriting.journey import Journey, load_journey
 from statebox.rewriting.loop import CONDITIONS, Loop, condition_named
 from statebox.runs.cast import (
@@ -31,32 +30,32 @@ from statebox.runs.dispatch import Dispatcher
 from statebox.runs.file import RunFile
 from statebox.runs.info import MOST_REPEATS, MOST_TRIALS, RunInfo, TaskInfo, stamp
 from statebox.runs.ledger import Ledger
+from statebox.runs.output import write
 from statebox.runs.progress import Progress
 from statebox.runs.resume import resume
 from statebox.runs.run import require_prices
-from statebox.runs.wording import require_count
 
 Seats = dict[tuple[Role, int], Model]
 """Each model under its role and its place in that role, since there may be several judges."""
 
 
 def refine(
-    complaints: str | PathLike[str],
+    complaints: StrPath,
     *,
     model: ModelChoice = None,
     condition: str | Sequence[str] = "threshold",
-    out: str | PathLike[str] = "refine.db",
+    out: StrPath = "refine.db",
     base_url: str | None = None,
     evaluator_model: ModelChoice = None,
     judge_model: ModelChoice | Sequence[ModelChoice] = None,
-    models: str | PathLike[str] | None = None,
-    journey: str | PathLike[str] | None = None,
+    models: StrPath | None = None,
+    journey: StrPath | None = None,
     floor: float | None = None,
     max_iterations: int | None = None,
     column: str | None = None,
     n: int = 1,
     target: float = TARGET,
-    html: str | PathLike[str] | None = None,
+    html: StrPath | None = None,
     max_cost: float | None = None,
     concurrency: int = 32,
     server_moved: bool = False,
@@ -110,7 +109,7 @@ def refine(
 
 
 def _conditions(given: str | Sequence[str]) -> list[str]:
-    names = [name for part in ([given] if isinstance(given, str) else given) for name in part.split(",")]
+    names = [name for part in listed(given) for name in part.split(",")]
     chosen = {condition_named(name) for name in names if name.strip().lower() != "all"}
     if not names:
         raise InputError("Name a condition, or `all`.")
@@ -123,7 +122,7 @@ def _seats(
     model: ModelChoice,
     evaluator_model: ModelChoice,
     judge_model: ModelChoice | Sequence[ModelChoice],
-    models: str | PathLike[str] | None,
+    models: StrPath | None,
     base_url: str | None,
 ) -> Seats:
     choices: dict[Role, ModelChoice] = {"agent": model, "evaluator": evaluator_model}

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack
-from os import PathLike
 from typing import Any, Self
 
+from statebox.arguments import StrPath
 from statebox.episode.blocking import wait_for
 from statebox.episode.refinement import Refinement
 from statebox.episode.trial import Role
@@ -36,7 +36,7 @@ class Refiner:
         condition: str = "threshold",
         base_url: str | None = None,
         evaluator_model: ModelChoice = None,
-        journey: str | PathLike[str] | None = None,
+        journey: StrPath | None = None,
         floor: float | None = None,
         max_iterations: int | None = None,
     ) -> None:

@@ -2,15 +2,17 @@
 
 from contextlib import ExitStack
 
+from statebox.arguments import StrPath
 from statebox.errors import InputError
 from statebox.reporting.comparison import Comparison, comparison_of, on_common_tasks
 from statebox.reporting.comparison_text import comparison_summary
-from statebox.reporting.output import as_markdown, write
-from statebox.reporting.results import RunPath, reading
+from statebox.reporting.output import as_markdown
+from statebox.reporting.results import reading
+from statebox.runs.output import write
 
 
 def compare(
-    *runs: RunPath, shared: bool = False, html: RunPath | None = None, markdown: RunPath | None = None
+    *runs: StrPath, shared: bool = False, html: StrPath | None = None, markdown: StrPath | None = None
 ) -> Comparison:
     """Rank runs, and pair each by task with the first, which is the baseline.
 

@@ -1,21 +1,13 @@
-"""Reports as files, and as Markdown."""
+"""Reports as Markdown."""
 
 import re
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 from statebox.reporting.layout import Line, Section, Table, one_line
-from statebox.reporting.results import RunPath
-from statebox.runs.output import replacing
 
 # Inline markup and maths, the start of a list, and what GitHub would turn into a link.
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~#$]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|:(?=//)|(?<=www)\.|(?<=\d)[.)](?= )")
 _MENTION = re.compile(r"(?<!\w)@|@(?=\S+\.\w)")
-
-
-def write(path: RunPath, pieces: Iterable[str]) -> None:
-    with replacing(Path(path).expanduser()) as file:
-        file.writelines(pieces)
 
 
 def as_markdown(sections: Iterable[Section]) -> str:

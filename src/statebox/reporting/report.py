@@ -5,24 +5,26 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from statebox.arguments import StrPath, listed
 from statebox.errors import InputError
 from statebox.reporting.comparison import Comparison, comparison_of, on_common_tasks
 from statebox.reporting.figures import Report, report_of
-from statebox.reporting.output import as_markdown, write
+from statebox.reporting.output import as_markdown
 from statebox.reporting.requirements import Requirement, no_regression
-from statebox.reporting.results import Results, RunPath, reading
+from statebox.reporting.results import Results, reading
 from statebox.reporting.summary import summary
+from statebox.runs.output import write
 
 
 def report(
-    run: RunPath,
+    run: StrPath,
     *,
     require: str | Sequence[str] = (),
-    baseline: RunPath | None = None,
+    baseline: StrPath | None = None,
     shared: bool = False,
-    html: RunPath | None = None,
-    junit: RunPath | None = None,
-    markdown: RunPath | None = None,
+    html: StrPath | None = None,
+    junit: StrPath | None = None,
+    markdown: StrPath | None = None,
 ) -> Report:
     """Read a run, finished or not, and work out its figures.
 
@@ -30,7 +32,7 @@ def report(
     run (on the tasks that both have, with `shared`). The outcome is in `checks` and `exit_code`.
     `html`, `junit` and `markdown` name files to write.
     """
-    requirements = [Requirement(text) for text in ([require] if isinstance(require, str) else require)]
+    requirements = [Requirement(text) for text in listed(require)]
     if shared and baseline is None:
         raise InputError("--shared needs a --baseline to share tasks with.")
     outputs = [
@@ -48,7 +50,7 @@ def report(
         return found
 
 
-def _against(baseline: RunPath, results: Results, shared: bool) -> Comparison:
+def _against(baseline: StrPath, results: Results, shared: bool) -> Comparison:
     with reading(baseline) as earlier:
         if earlier.file.path.samefile(results.file.path):
             raise InputError(f"{baseline} is the run itself. Give --baseline the earlier run's own file.")
@@ -56,7 +58,7 @@ def _against(baseline: RunPath, results: Results, shared: bool) -> Comparison:
 
 
 def _write_files(
-    found: Report, results: Results, html: RunPath | None, junit: RunPath | None, markdown: RunPath | None
+    found: Report, results: Results, html: StrPath | None, junit: StrPath | None, markdown: StrPath | None
 ) -> None:
     if markdown is not None:
         write(markdown, [as_markdown(summary(found))])

@@ -4,18 +4,17 @@ import gc
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
-from os import PathLike
 from pathlib import Path
 
 from msgspec import Struct
 
+from statebox.arguments import StrPath
 from statebox.episode.trial import Role, Trial
 from statebox.grading.verdict import Result
 from statebox.reporting.estimates import Tally
 from statebox.runs.file import RunFile
 from statebox.runs.rows import has_error
 
-RunPath = str | PathLike[str]
 ROLES: tuple[Role, ...] = ("agent", "user", "judge", "evaluator", "rewriter")
 
 
@@ -107,11 +106,11 @@ def error_of(trial: Trial) -> str:
     return trial.error or trial.official_reason or "no reason given"
 
 
-def open_run(path: RunPath) -> RunFile:
+def open_run(path: StrPath) -> RunFile:
     return RunFile.read(Path(path).expanduser())
 
 
 @contextmanager
-def reading(path: RunPath) -> Iterator[Results]:
+def reading(path: StrPath) -> Iterator[Results]:
     with open_run(path) as file:
         yield Results(file)

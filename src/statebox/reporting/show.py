@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from msgspec.structs import asdict
 
+from statebox.arguments import StrPath
 from statebox.episode.trial import Role, Trial
 from statebox.errors import InputError, did_you_mean
-from statebox.reporting.results import Participant, Results, RunPath, reading
+from statebox.reporting.results import Participant, Results, reading
 from statebox.reporting.words import spaced
 
 _WHAT_A_FINAL_STATE_HIDES = {
@@ -32,7 +33,7 @@ class ShownTrial(Trial, frozen=True, kw_only=True, omit_defaults=False):
 
 
 def show(
-    run: RunPath, task: str | None = None, repeat: int | None = None, *, disputed: bool = False
+    run: StrPath, task: str | None = None, repeat: int | None = None, *, disputed: bool = False
 ) -> ShownTrial:
     """One trial of a run. Whatever is not given is chosen: the first failure, else error, else pass.
 

@@ -1,10 +1,10 @@
 """The journey file: stages, rubrics, the floor and the iteration limit."""
 
-from os import PathLike
 from pathlib import Path
 
 from msgspec import Struct
 
+from statebox.arguments import StrPath
 from statebox.errors import InputError
 from statebox.tasks.nodes import Node, read_yaml
 from statebox.tasks.scalars import number
@@ -32,7 +32,7 @@ class Journey(Struct, frozen=True):
 
 
 def load_journey(
-    path: str | PathLike[str] | None = None, floor: float | None = None, max_iterations: int | None = None
+    path: StrPath | None = None, floor: float | None = None, max_iterations: int | None = None
 ) -> Journey:
     """The built-in journey, with each key that the file gives in place of its own, then the two options."""
     given = _keys_in(BUILT_IN) | ({} if path is None else _keys_in(Path(path).expanduser()))

@@ -2,13 +2,13 @@
 
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct
 
+from statebox.arguments import StrPath
 from statebox.episode.agents import SCRIPTED_AGENTS
 from statebox.episode.suite import Suite
 from statebox.episode.trial import Role
@@ -90,7 +90,7 @@ def choose_cast(
 
 
 def gather_settings(
-    choices: Mapping[Role, ModelChoice], models_file: str | PathLike[str] | None, base_url: str | None = None
+    choices: Mapping[Role, ModelChoice], models_file: StrPath | None, base_url: str | None = None
 ) -> dict[Role, Settings]:
     """Each role's settings: the file's, and over them those that were given directly."""
     settings: dict[Role, Settings] = {"agent": {}, "user": {}, "judge": {}, "evaluator": {}}

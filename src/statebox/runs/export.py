@@ -3,12 +3,12 @@
 import csv
 import sys
 from collections.abc import Callable
-from os import PathLike
 from pathlib import Path
 from typing import Any, TextIO
 
 import msgspec
 
+from statebox.arguments import StrPath
 from statebox.episode.trial import Trial
 from statebox.errors import InputError, did_you_mean
 from statebox.runs.conversation import answered_calls, arguments_of
@@ -23,9 +23,7 @@ _FORMULA_STARTS = tuple("=+-@＝＋－＠")
 _LONGEST_CELL = 16_000  # Excel holds 32,767 UTF-16 units.
 
 
-def export(
-    run: str | PathLike[str], out: str | PathLike[str] | None = None, *, format: str | None = None
-) -> int:
+def export(run: StrPath, out: StrPath | None = None, *, format: str | None = None) -> int:
     """Write the trials to `out`, or to standard output, and return how many there were.
 
     `format` is "jsonl", "csv" or "thinkingbox". The default is "jsonl", or "csv" if `out` ends so.

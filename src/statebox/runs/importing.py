@@ -4,7 +4,6 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import chain, count
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ import yaml
 from msgspec import Struct
 from msgspec.structs import replace
 
+from statebox.arguments import StrPath
 from statebox.episode.suite import Provenance
 from statebox.episode.trial import Trial
 from statebox.errors import InputError
@@ -39,7 +39,7 @@ class Imported(Struct, frozen=True):
         return str(self.path)
 
 
-def import_run(file: str | PathLike[str], out: str | PathLike[str], *, agent: str | None = None) -> Imported:
+def import_run(file: StrPath, out: StrPath, *, agent: str | None = None) -> Imported:
     """Read results of ThinkingBox, tau-bench or tau2 into a new run. `agent` names who played them."""
     path, target, source = Path(file).expanduser(), Path(out).expanduser(), Source()
     path = path / "results.json" if path.is_dir() else path

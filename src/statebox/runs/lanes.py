@@ -1,10 +1,8 @@
 """Where trials are played: in this process or in a worker. Both tell their news on one queue."""
 
 import asyncio
-import gc
 import pickle
 import struct
-import sys
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,15 +11,14 @@ from typing import Any, Protocol, cast
 
 from msgspec import Struct
 
+from statebox.processes import Collector, command_for
 from statebox.runs.info import TaskInfo
 from statebox.runs.plan import Plan
 from statebox.runs.rows import PackedTrial
 
 _FRAME_LENGTH = struct.Struct(">Q")
 _TURNS_TO_START = 8
-_OBJECTS_PER_TRIAL = 50
-# A fresh interpreter that imports only statebox, never the caller's script, so that needs no main guard.
-_BOOT = "import sys; sys.path[:] = sys.argv[1:]; from statebox.runs.worker import main; main()"
+WORKER = "statebox.runs.worker"
 
 
 class Briefing(Struct, frozen=True):
@@ -76,10 +73,6 @@ def unframed(received: bytearray) -> Iterator[Any]:
         yield message
 
 
-def worker_command() -> list[str]:
-    return [sys.executable, "-c", _BOOT, *map(str, sys.path)]
-
-
 class LocalLane:
     ready = True
 
@@ -89,7 +82,7 @@ class LocalLane:
         self._news = news
         self._playing: set[asyncio.Task[None]] = set()
         self._starting: deque[tuple[str, int]] = deque()
-        self._usual_threshold = gc.get_threshold()[0]
+        self._collector = Collector()
 
     def start(self, task: str, repeat: int) -> None:
         if not self._starting:
@@ -102,9 +95,7 @@ class LocalLane:
             playing = asyncio.create_task(self._play(*self._starting.popleft()))
             self._playing.add(playing)
             playing.add_done_callback(self._playing.discard)
-        # At its usual pace, the collector takes a quarter of the CPU to walk 1,000 live trials.
-        if (objects := _OBJECTS_PER_TRIAL * len(self._playing)) > gc.get_threshold()[0] > 0:
-            gc.set_threshold(objects)
+        self._collector.allow_for(len(self._playing))
         if self._starting:
             asyncio.get_running_loop().call_soon(self._start_some)
 
@@ -116,7 +107,7 @@ class LocalLane:
 
     async def close(self) -> None:
         self._starting.clear()
-        gc.set_threshold(self._usual_threshold)
+        self._collector.restore()
         for playing in self._playing:
             playing.cancel()
         await asyncio.gather(*self._playing, return_exceptions=True)
@@ -138,7 +129,7 @@ class WorkerLane(asyncio.SubprocessProtocol):
         # In a session of its own it misses the terminal's Ctrl-C, and is stopped in good order from here.
         self._process, _ = await asyncio.get_running_loop().subprocess_exec(
             lambda: self,
-            *worker_command(),
+            *command_for(WORKER),
             stderr=None,
             start_new_session=True,
         )

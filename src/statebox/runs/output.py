@@ -4,11 +4,12 @@ import errno
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
+from statebox.arguments import StrPath
 from statebox.errors import InputError, StateboxError
 from statebox.runs.access import NO_ROOM, is_database
 
@@ -41,3 +42,8 @@ def replacing(path: Path, encoding: str = "utf-8") -> Iterator[TextIO]:
             raise StateboxError(f"Cannot write {path}: the disk is full. Free some space.") from None
         advice = "Check that it and its folder are not read-only."
         raise InputError(f"Cannot write {path}: {error.strerror}. {advice}") from None
+
+
+def write(path: StrPath, pieces: Iterable[str]) -> None:
+    with replacing(Path(path).expanduser()) as file:
+        file.writelines(pieces)

@@ -3,6 +3,8 @@
 import sys
 import time
 from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from typing import Self
 
@@ -97,3 +99,16 @@ class Progress:
             return ""
         seconds = (time.monotonic() - self._began) * (self._tally.total - self._tally.done) / done
         return f", {timedelta(seconds=round(seconds))} left"
+
+
+@contextmanager
+def bar(title: str, total: int, is_shown: bool) -> Iterator[Callable[[], None]]:
+    """For work other than a run. Each call of what it yields moves the bar on by one."""
+    if not is_shown:
+        yield lambda: None
+        return
+    from rich import console, progress
+
+    with progress.Progress(console=console.Console(stderr=True), transient=True) as shown:
+        row = shown.add_task(title, total=total)
+        yield lambda: shown.advance(row)

@@ -1,11 +1,11 @@
 """Grade a run's stored trials again, after the expectations or rules have changed."""
 
-from os import PathLike
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from statebox.arguments import StrPath, require_count
 from statebox.episode.blocking import wait_for
 from statebox.episode.suite import Suite
 from statebox.episode.trial import Trial
@@ -28,7 +28,7 @@ from statebox.runs.judgements import RememberingJudge, graded_again
 from statebox.runs.ledger import Ledger
 from statebox.runs.plan import describe_tasks
 from statebox.runs.rows import PackedTrial
-from statebox.runs.wording import require_count, some
+from statebox.runs.wording import some
 from statebox.suites.load import load_suite
 
 
@@ -56,12 +56,12 @@ class Regraded(Struct, frozen=True):
 
 
 def regrade(
-    run: str | PathLike[str],
-    out: str | PathLike[str],
+    run: StrPath,
+    out: StrPath,
     *,
-    suite: str | PathLike[str] | None = None,
+    suite: StrPath | None = None,
     judge_model: ModelChoice = None,
-    models: str | PathLike[str] | None = None,
+    models: StrPath | None = None,
     state_only: bool = False,
     concurrency: int = 32,
 ) -> Regraded:
@@ -96,7 +96,7 @@ def regrade(
         return wait_for(_regrade(loaded, original, info, Path(out).expanduser(), judge, concurrency))
 
 
-def _load(suite: str | PathLike[str] | None, info: RunInfo) -> Suite:
+def _load(suite: StrPath | None, info: RunInfo) -> Suite:
     path = suite or info.suite_path
     if path is None:
         raise InputError("This run is of `statebox refine`. It has no suite, so it cannot be regraded.")

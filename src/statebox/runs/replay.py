@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from statebox.arguments import StrPath, require_count
 from statebox.episode.blocking import wait_for
 from statebox.episode.play import play_steps
 from statebox.episode.suite import Suite
@@ -17,7 +18,6 @@ from statebox.models.settings import Model
 from statebox.runs.cast import ModelChoice, choose_model, connected, gather_settings
 from statebox.runs.concurrent import MOST_LIVE, closed_after, in_order
 from statebox.runs.inputs import numbered_lines
-from statebox.runs.wording import require_count
 from statebox.suites.load import load_suite
 from statebox.tasks.task import Call, Say, Step
 
@@ -50,12 +50,12 @@ class _Recording(Struct, frozen=True):
 
 
 def replay(
-    suite: str | PathLike[str],
-    trials: str | PathLike[str] | Iterable[Mapping[str, Any]],
+    suite: StrPath,
+    trials: StrPath | Iterable[Mapping[str, Any]],
     *,
     state_only: bool = False,
     judge_model: ModelChoice = None,
-    models: str | PathLike[str] | None = None,
+    models: StrPath | None = None,
     concurrency: int = 32,
     on_result: Callable[[Replayed], object] | None = None,
 ) -> list[Replayed]:
@@ -135,7 +135,7 @@ def _may_hold_calls(key: str, value: Any) -> bool:
     return "call" in key.casefold() or (isinstance(value, list) and any(isinstance(v, dict) for v in value))
 
 
-def _load(suite: str | PathLike[str], recordings: list[_Recording]) -> Suite:
+def _load(suite: StrPath, recordings: list[_Recording]) -> Suite:
     places: dict[str, str] = {}
     for recording in recordings:
         places.setdefault(recording.task, recording.place)

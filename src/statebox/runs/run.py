@@ -3,12 +3,13 @@
 import time
 from collections.abc import Iterable, Sequence
 from math import isfinite
-from os import PathLike, fspath
+from os import fspath
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
+from statebox.arguments import StrPath, listed, require_count
 from statebox.episode.agents import scripted_agent
 from statebox.episode.blocking import wait_for
 from statebox.episode.episode import Limits
@@ -39,7 +40,6 @@ from statebox.runs.plan import Plan
 from statebox.runs.progress import Progress
 from statebox.runs.resume import finish_grading, resume
 from statebox.runs.schedule import cache_order
-from statebox.runs.wording import require_count
 from statebox.suites.load import load_suite
 
 _MOST_PROCESSES = 256
@@ -69,17 +69,17 @@ class _Pace(Struct, frozen=True):
 
 
 def run(
-    suite: str | PathLike[str],
+    suite: StrPath,
     *,
     model: ModelChoice = None,
     agent: str | AgentFunction | None = None,
     agent_command: str | Sequence[str] | None = None,
     n: int = 20,
-    out: str | PathLike[str] = "run.db",
+    out: StrPath = "run.db",
     base_url: str | None = None,
     user_model: ModelChoice = None,
     judge_model: ModelChoice = None,
-    models: str | PathLike[str] | None = None,
+    models: StrPath | None = None,
     tasks: Sequence[str] = (),
     seed: int = 0,
     limits: Limits | None = None,
@@ -87,7 +87,7 @@ def run(
     faults: float = 0.0,
     fault_kinds: Sequence[str] = (),
     refine: str | None = None,
-    journey: str | PathLike[str] | None = None,
+    journey: StrPath | None = None,
     evaluator_model: ModelChoice = None,
     gate: bool = False,
     stop_early: bool = False,
@@ -95,7 +95,7 @@ def run(
     max_cost: float | None = None,
     concurrency: int = 32,
     workers: int | None = None,
-    scheduler: str | PathLike[str] | None = None,
+    scheduler: StrPath | None = None,
     send_env: Sequence[str] = (),
     shared_files: bool = False,
     server_moved: bool = False,
@@ -190,10 +190,6 @@ async def _run(
             finally:
                 file.discard_if_empty()
     return RunResult(path, ledger.complete, ledger.why_stopped())
-
-
-def listed(names: Sequence[str]) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(names)
 
 
 def checked_limits(limits: Limits) -> Limits:

@@ -12,6 +12,7 @@ from threading import Thread
 from typing import Any, BinaryIO
 
 from statebox.errors import InputError, StateboxError
+from statebox.processes import pipes_moved_aside
 from statebox.runs.cast import connected
 from statebox.runs.concurrent import closed_after
 from statebox.runs.lanes import Briefing, Finished, LocalLane, News, frame, unframed
@@ -26,10 +27,8 @@ _PIPE_BYTES = 2**16
 
 def main() -> None:
     signal.signal(signal.SIGINT, lambda *_: None)
-    # The pipes move aside, so that a tool which prints or reads cannot garble them.
-    orders, answers = _messages(os.dup(0)), os.fdopen(os.dup(1), "wb", _PIPE_BYTES)
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
+    source, sink = pipes_moved_aside()
+    orders, answers = _messages(source), os.fdopen(sink, "wb", _PIPE_BYTES)
     with suppress(asyncio.CancelledError, OSError):
         try:
             for briefing, *_ in islice(orders, 1):  # Nothing follows it until this process is ready.

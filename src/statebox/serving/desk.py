@@ -16,6 +16,7 @@ from statebox.episode.trial import Trial
 from statebox.episode.users import ModelUser, ScriptedUser
 from statebox.errors import did_you_mean
 from statebox.hosting.endpoints import ToolEndpoints
+from statebox.processes import Collector
 from statebox.runs.cast import Clients
 from statebox.serving.protocol import Refusal, Reset
 from statebox.serving.session import Session
@@ -42,6 +43,7 @@ class Desk:
         self._turns = count()
         self._repeats: Counter[str] = Counter()
         self._kept: dict[str, Session] = {}
+        self._collector = Collector()
 
     def open(self, reset: Reset, base_url: str, keep: bool = False) -> Session:
         """With `keep`, the episode can be found by its id, and for a while after it has ended too."""
@@ -70,6 +72,7 @@ class Desk:
         path = offer.enter_context(self.endpoints.offering(task.tools, session.call_over_mcp))
         session.metadata |= {"mcp_url": base_url + path, "repeat": self._repeats[task.id]}
         self.live.add(session)
+        self._collector.allow_for(len(self.live))
         if keep:
             self._kept[session.id] = session
         session.start(partial(self._retire, offer))
@@ -94,6 +97,7 @@ class Desk:
         self._kept.pop(id, None)
 
     async def close(self) -> None:
+        self._collector.restore()
         await asyncio.gather(*(session.close() for session in self.live))
 
     def _retire(self, offer: ExitStack, session: Session) -> None:

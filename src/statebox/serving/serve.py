@@ -3,10 +3,9 @@
 import sys
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
-from math import isfinite
-from os import PathLike
 from typing import TYPE_CHECKING
 
+from statebox.arguments import StrPath, listed, require_count, require_positive
 from statebox.episode.episode import Limits
 from statebox.episode.suite import Suite
 from statebox.episode.trial import Role, Trial
@@ -18,8 +17,7 @@ from statebox.models.settings import Model
 from statebox.models.sockets import allow_many_sockets
 from statebox.runs.cast import ModelChoice, choose_model, connected, gather_settings, require_judge
 from statebox.runs.concurrent import closed_after
-from statebox.runs.run import checked_limits, listed
-from statebox.runs.wording import require_count
+from statebox.runs.run import checked_limits
 from statebox.suites.load import load_suite
 from statebox.terminal import printable
 
@@ -61,7 +59,7 @@ async def _serving(
 
 
 def serve(
-    suite: str | PathLike[str],
+    suite: StrPath,
     *,
     port: int = 0,
     host: str = "127.0.0.1",
@@ -71,7 +69,7 @@ def serve(
     judge_model: ModelChoice = None,
     base_url: str | None = None,
     api_key_env: str | None = None,
-    models: str | PathLike[str] | None = None,
+    models: StrPath | None = None,
     tasks: Sequence[str] = (),
     limits: Limits | None = None,
     state_only: bool = False,
@@ -90,8 +88,7 @@ def serve(
 
     address = Address(host, port, token or token_from_environment(), listed(allowed_hosts))
     require_count("--max-episodes", max_episodes, _MOST_EPISODES)
-    if not (isfinite(idle_seconds) and idle_seconds > 0):
-        raise InputError(f"--idle-seconds must be above 0; got {idle_seconds:g}.")
+    require_positive("--idle-seconds", idle_seconds)
     shared = {"api_key_env": api_key_env} if api_key_env else None
     settings = gather_settings({"agent": shared, "user": user_model, "judge": judge_model}, models, base_url)
     roles: tuple[Role, ...] = ("user",) if state_only else ("user", "judge")

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from importlib import import_module
-from os import PathLike
 from pathlib import Path
 
+from statebox.arguments import StrPath
 from statebox.episode.suite import Suite
 from statebox.errors import InputError
 from statebox.worlds import WORLDS
@@ -19,7 +19,7 @@ _LANDMARKS = {
 }
 
 
-def load_suite(path: str | PathLike[str], select: Sequence[str] = ()) -> Suite:
+def load_suite(path: StrPath, select: Sequence[str] = ()) -> Suite:
     """Load the suite at or above `path`. A path inside a suite, and `select`, narrow its tasks."""
     given = Path(path).expanduser().resolve()
     if str(path) in WORLDS and not any((given / landmark).exists() for landmark in _LANDMARKS):

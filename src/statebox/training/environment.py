@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from msgspec.structs import replace
 
+from statebox.arguments import StrPath
 from statebox.episode.episode import Episode, Limits
 from statebox.episode.play import play
 from statebox.episode.trial import Trial
@@ -16,7 +17,7 @@ from statebox.models.names import routed
 from statebox.models.wire import tools_json
 from statebox.runs.cast import ModelChoice
 from statebox.training.chat import chat_messages, message_from
-from statebox.training.pool import Place, training_suite
+from statebox.training.pool import training_suite
 from statebox.training.rollout import reward_of
 from statebox.training.stage import Backstage, Stage, supporting_cast
 
@@ -26,12 +27,12 @@ class Environment:
 
     def __init__(
         self,
-        pool: Place,
+        pool: StrPath,
         *,
-        suite: Place | None = None,
+        suite: StrPath | None = None,
         user_model: ModelChoice = None,
         judge_model: ModelChoice = None,
-        models: Place | None = None,
+        models: StrPath | None = None,
         limits: Limits | None = None,
         state_only: bool = False,
     ) -> None:

@@ -4,22 +4,23 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
+from statebox.arguments import StrPath
 from statebox.episode.blocking import wait_for
 from statebox.errors import InputError, did_you_mean
 from statebox.models.wire import encode, tools_json
-from statebox.reporting.output import write
 from statebox.reporting.results import open_run, standing
+from statebox.runs.output import write
 from statebox.tasks.task import Task
 from statebox.training.chat import chat_messages
 from statebox.training.leaks import refuse_test_run
-from statebox.training.pool import Member, Place, tasks_for_training, training_suite
+from statebox.training.pool import Member, tasks_for_training, training_suite
 
 AGENT_LOOP = "statebox"
 Chat = list[dict[str, Any]]
 
 
 def export_training(
-    source: Place, out: Place | None = None, *, format: str, suite: Place | None = None
+    source: StrPath, out: StrPath | None = None, *, format: str, suite: StrPath | None = None
 ) -> int:
     """Write JSON Lines to `out`, or to standard output, and return how many there were.
 
@@ -43,7 +44,7 @@ def export_training(
     return len(rows)
 
 
-def passing_chats(run: Place, suite: Place | None) -> list[tuple[Task, Chat]]:
+def passing_chats(run: StrPath, suite: StrPath | None) -> list[tuple[Task, Chat]]:
     """Each distinct conversation that passed, up to the agent's last message."""
     chats: dict[tuple[str, bytes], Chat] = {}
     with open_run(run) as file:
@@ -72,7 +73,7 @@ def _without_ids(chat: Chat) -> list[Any]:
     return [(m["content"], [call["function"] for call in m.get("tool_calls", ())]) for m in chat]
 
 
-def _verl_rows(pool: Place, suite: Place | None) -> Iterator[dict[str, Any]]:
+def _verl_rows(pool: StrPath, suite: StrPath | None) -> Iterator[dict[str, Any]]:
     """The loop builds the real prompt from the suite. This one is for verl's logs."""
     loaded = training_suite(pool, suite)
     wait_for(loaded.close())

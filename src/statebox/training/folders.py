@@ -12,12 +12,12 @@ import msgspec
 from filelock import FileLock, Timeout
 from msgspec import Struct
 
+from statebox.arguments import StrPath
 from statebox.errors import InputError
 from statebox.runs.inputs import whole_text
 from statebox.runs.output import replacing
 from statebox.tasks.task import Task
 from statebox.training.leaks import fingerprints
-from statebox.training.pool import Place
 
 RECORD = "statebox-training.json"
 CHECKPOINTS = "checkpoints"
@@ -32,13 +32,13 @@ class Record(Struct, frozen=True):
     """Fingerprints of every task that the model, or one that it came from, was trained on."""
 
 
-def located(model: Place) -> str:
+def located(model: StrPath) -> str:
     """A folder's whole path, or a name on the Hub as it is."""
     path = Path(model).expanduser()
     return str(path.resolve()) if path.is_dir() else fspath(model)
 
 
-def record_of(model: Place) -> Record | None:
+def record_of(model: StrPath) -> Record | None:
     """Of a model that statebox wrote, or of one of its checkpoints."""
     folder = Path(model).expanduser()
     path = (folder.parent.parent if folder.parent.name == CHECKPOINTS else folder) / RECORD

@@ -10,6 +10,7 @@ import msgspec
 import torch
 from msgspec import Meta, Struct
 
+from statebox.arguments import StrPath
 from statebox.errors import InputError
 from statebox.models.chat import Message, ModelLimitError, Usage
 from statebox.models.endpoint import Tokens
@@ -22,7 +23,6 @@ from statebox.training.chat import Tools
 from statebox.training.decoding import Decoder
 from statebox.training.folders import located, weights_stamp
 from statebox.training.loading import load_format, load_policy
-from statebox.training.pool import Place
 from statebox.training.rollout import Room, message_of
 
 # A run records a URL for each model. This one is never asked, and says that no price list applies.
@@ -37,7 +37,7 @@ class _Sampling(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class LocalModel:
-    def __init__(self, model: Model, seed: int, run: Place) -> None:
+    def __init__(self, model: Model, seed: int, run: StrPath) -> None:
         try:
             self._sampling = sampling = msgspec.convert(model.params, _Sampling)
         except msgspec.ValidationError as error:

@@ -4,16 +4,16 @@ import json
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from statebox.arguments import StrPath
 from statebox.errors import InputError, did_you_mean
 from statebox.training.chat import ChatFormat
 from statebox.training.extras import require_training
 from statebox.training.folders import last_checkpoint, record_of, write_record
-from statebox.training.pool import Place
 
 _DTYPES = ("float32", "bfloat16", "float16")
 
 
-def merge(checkpoint: Place, out: Place, *, dtype: str = "float32") -> Path:
+def merge(checkpoint: StrPath, out: StrPath, *, dtype: str = "float32") -> Path:
     """Write whole weights, with the tokenizer and the template of training, to the new folder `out`.
 
     `checkpoint` is one checkpoint, or a training folder, which stands for its latest.

@@ -1,13 +1,13 @@
 """A fixed set of training tasks, and where it came from."""
 
 from collections.abc import Sequence
-from os import PathLike
 from pathlib import Path
 from typing import Literal
 
 import msgspec
 from msgspec import Struct
 
+from statebox.arguments import StrPath
 from statebox.episode.blocking import wait_for
 from statebox.episode.suite import Provenance, Suite
 from statebox.episode.trial import Role
@@ -18,8 +18,6 @@ from statebox.runs.inputs import whole_text
 from statebox.runs.wording import some
 from statebox.suites.load import load_suite
 from statebox.training.leaks import refuse_test_tasks
-
-Place = str | PathLike[str]
 
 
 class Member(Struct, frozen=True, omit_defaults=True):
@@ -53,7 +51,7 @@ class Pool(Struct, frozen=True, kw_only=True):
     tasks: list[Member]
 
 
-def training_suite(source: Place, suite: Place | None = None) -> Suite:
+def training_suite(source: StrPath, suite: StrPath | None = None) -> Suite:
     """The tasks of a pool, or of a whole suite, once they are known to be fit for training."""
     path = Path(source).expanduser()
     if is_database(path):
@@ -71,7 +69,7 @@ def training_suite(source: Place, suite: Place | None = None) -> Suite:
     return tasks_for_training(suite or pool.suite_path, pool.tasks)
 
 
-def tasks_for_training(path: Place | None, members: Sequence[Member]) -> Suite:
+def tasks_for_training(path: StrPath | None, members: Sequence[Member]) -> Suite:
     if path is None:
         raise InputError("An imported run does not say where its tasks are. Give their place with --suite.")
     suite = load_suite(path, [member.id for member in members])

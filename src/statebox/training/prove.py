@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from statebox.arguments import StrPath
 from statebox.episode.blocking import wait_for
 from statebox.errors import InputError
 from statebox.reporting import words
@@ -21,7 +22,7 @@ from statebox.runs.wording import some
 from statebox.suites.load import load_suite
 from statebox.training.folders import RECORD, record_of
 from statebox.training.leaks import fingerprints
-from statebox.training.pool import Place, training_suite
+from statebox.training.pool import training_suite
 from statebox.training.run_local import run_local
 from statebox.training.stage import supporting_cast
 
@@ -68,13 +69,13 @@ class Proof(Struct, frozen=True):
 
 
 def prove(
-    suite: Place,
+    suite: StrPath,
     *,
-    base: Place,
-    trained: Place,
-    out: Place = "proof",
+    base: StrPath,
+    trained: StrPath,
+    out: StrPath = "proof",
     n: int = 20,
-    pools: Sequence[Place] = (),
+    pools: Sequence[StrPath] = (),
     base_url: str | None = None,
     trained_url: str | None = None,
     settings: Mapping[str, Any] = {},
@@ -105,7 +106,7 @@ def prove(
 
 
 def _refuse_seen_tasks(
-    suite: Place, select: Sequence[str], base: Place, trained: Place, pools: Sequence[Place]
+    suite: StrPath, select: Sequence[str], base: StrPath, trained: StrPath, pools: Sequence[StrPath]
 ) -> None:
     if record_of(trained) is None and not pools:
         raise InputError(f"{trained} has no {RECORD} to say what it was trained on. Give that as --pool.")
@@ -121,7 +122,7 @@ def _refuse_seen_tasks(
         )
 
 
-def _standing(comparison: Comparison, place: int, model: Place) -> Standing:
+def _standing(comparison: Comparison, place: int, model: StrPath) -> Standing:
     entrant = comparison.runs[place]
     with open_run(entrant.run) as file:
         used = [usage for trial in file.summaries() if (usage := trial.usage.get("agent"))]

@@ -2,13 +2,12 @@
 
 import random
 from collections.abc import Sequence
-from math import isfinite
 
 from msgspec import Struct
 
+from statebox.arguments import require_count, require_positive
 from statebox.errors import InputError
 from statebox.runs.concurrent import MOST_LIVE
-from statebox.runs.wording import require_count
 
 MOST_STEPS = 100_000
 _MOST_TOKENS = 10_000_000
@@ -53,8 +52,3 @@ def require_basics(learning_rate: float, lora: int, context: int | None, seed: i
         require_count("--context", context, _MOST_TOKENS)
     if not 0 <= seed < 2**32:
         raise InputError(f"--seed must be from 0 to {2**32 - 1:,}; got {seed}.")
-
-
-def require_positive(option: str, value: float) -> None:
-    if not (isfinite(value) and value > 0):
-        raise InputError(f"{option} must be a number above 0; got {value}.")

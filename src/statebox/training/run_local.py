@@ -3,13 +3,14 @@
 from os import PathLike, fspath
 from typing import Any
 
+from statebox.arguments import StrPath
 from statebox.errors import InputError
 from statebox.runs.cast import choose_model, gather_settings
 from statebox.runs.run import RunResult, run
 from statebox.training.extras import require_training
 
 
-def run_local(suite: str | PathLike[str], *, model: Any, **options: Any) -> RunResult:
+def run_local(suite: StrPath, *, model: Any, **options: Any) -> RunResult:
     """As `run`, where `model` names a folder or a model on the Hugging Face Hub.
 
     Its `params` may hold temperature, max_tokens, context and chat_template. Unless they are named, the

@@ -6,17 +6,18 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from statebox.arguments import StrPath
 from statebox.episode.blocking import wait_for
 from statebox.errors import InputError
 from statebox.reporting import words
-from statebox.reporting.output import write
 from statebox.reporting.results import open_run, standing
 from statebox.runs.bands import BANDS, FEWEST_TRIALS, band_of, trials_to_settle
 from statebox.runs.file import RunFile
 from statebox.runs.info import RunInfo, TaskInfo
+from statebox.runs.output import write
 from statebox.runs.wording import some
 from statebox.training.leaks import refuse_test_run
-from statebox.training.pool import Member, Origin, Place, Pool, tasks_for_training
+from statebox.training.pool import Member, Origin, Pool, tasks_for_training
 
 _TOO_FEW = "too few trials"
 _UNSOLVED = "not solved by the stronger model"
@@ -50,7 +51,7 @@ class Selection(Struct, frozen=True):
 
 
 def select(
-    run: Place, out: Place | None = None, *, stronger: Place | None = None, suite: Place | None = None
+    run: StrPath, out: StrPath | None = None, *, stronger: StrPath | None = None, suite: StrPath | None = None
 ) -> Selection:
     """Keep the tasks of `run` that are neither too hard nor too easy, and write them as a pool to `out`.
 
@@ -120,7 +121,7 @@ def _weighed(task: TaskInfo, count: Counter[str], info: RunInfo) -> Member:
     return Member(task.id, passes, trials, band, task.setup_hash, task.grading_hash)
 
 
-def _solved_by(run: Place, base: RunInfo) -> tuple[set[str], Origin]:
+def _solved_by(run: StrPath, base: RunInfo) -> tuple[set[str], Origin]:
     with open_run(run) as file:
         info, counts = file.info, _counts(file)
     ours = {task.id: task for task in base.tasks}

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any, Self, TypeVar
 
+from statebox.arguments import StrPath
 from statebox.episode.agents import scripted_agent
 from statebox.episode.episode import Episode, Limits
 from statebox.episode.play import play
@@ -24,13 +25,12 @@ from statebox.runs.cast import (
 from statebox.runs.concurrent import closed_after
 from statebox.runs.run import checked_limits
 from statebox.training.chat import ChatFormat, chat_messages
-from statebox.training.pool import Place
 from statebox.training.rollout import Room
 
 T = TypeVar("T")
 
 
-def supporting_cast(user: ModelChoice, judge: ModelChoice, models: Place | None, state_only: bool) -> Cast:
+def supporting_cast(user: ModelChoice, judge: ModelChoice, models: StrPath | None, state_only: bool) -> Cast:
     """The user is scripted and there is no judge, unless they are named."""
     settings = gather_settings({"user": user, "judge": judge}, models)
     return choose_cast("idle", settings | {"agent": {}}, state_only)

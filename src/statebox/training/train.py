@@ -9,16 +9,16 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from statebox.arguments import StrPath, require_count
 from statebox.episode.episode import Limits
 from statebox.errors import InputError
 from statebox.reporting.words import percent
 from statebox.runs.cast import ModelChoice
 from statebox.runs.concurrent import MOST_LIVE
-from statebox.runs.wording import require_count
 from statebox.tasks.world import content_hash
 from statebox.training.extras import note, require_training
 from statebox.training.folders import claimed, located
-from statebox.training.pool import Place, training_suite
+from statebox.training.pool import training_suite
 from statebox.training.recipe import MOST_STEPS, Recipe
 from statebox.training.rollout import Room
 from statebox.training.stage import Backstage, Stage, supporting_cast
@@ -43,11 +43,11 @@ class Trained(Struct, frozen=True):
 
 
 def train(
-    pool: Place,
+    pool: StrPath,
     *,
-    model: Place,
-    out: Place,
-    suite: Place | None = None,
+    model: StrPath,
+    out: StrPath,
+    suite: StrPath | None = None,
     steps: int = 50,
     tasks_per_step: int = 18,
     rollouts: int = 8,
@@ -65,7 +65,7 @@ def train(
     seed: int = 0,
     user_model: ModelChoice = None,
     judge_model: ModelChoice = None,
-    models: Place | None = None,
+    models: StrPath | None = None,
     limits: Limits | None = None,
     state_only: bool = False,
     progress: bool = False,

@@ -5,25 +5,24 @@ from math import ceil
 from pathlib import Path
 from typing import Any
 
+from statebox.arguments import StrPath, require_count
 from statebox.errors import InputError
 from statebox.runs.concurrent import MOST_LIVE
-from statebox.runs.wording import require_count
 from statebox.tasks.world import content_hash
 from statebox.training.export_training import passing_chats
 from statebox.training.extras import require_training
 from statebox.training.folders import claimed, located
-from statebox.training.pool import Place
 from statebox.training.recipe import MOST_STEPS, require_basics
 
 _IGNORED = -100
 
 
 def warm_up(
-    run: Place,
+    run: StrPath,
     *,
-    model: Place,
-    out: Place,
-    suite: Place | None = None,
+    model: StrPath,
+    out: StrPath,
+    suite: StrPath | None = None,
     steps: int | None = None,
     learning_rate: float | None = None,
     lora: int = 0,

@@ -16,8 +16,9 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from statebox.errors import InputError
+from statebox.processes import command_for
 from statebox.runs.cluster.parcel import Parcel
-from statebox.runs.lanes import frame, worker_command
+from statebox.runs.lanes import WORKER, frame
 
 LEASE_SECONDS = 120.0
 """An outpost that hears nothing of its run for this long ends, and stops spending."""
@@ -48,7 +49,7 @@ class _Outpost:
 
     def _relay(self, variables: dict[str, str]) -> None:
         process = subprocess.Popen(
-            worker_command(), stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=os.environ | variables
+            command_for(WORKER), stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=os.environ | variables
         )
         assert process.stdout
         threading.Thread(target=self._feed, args=(process,), daemon=True).start()

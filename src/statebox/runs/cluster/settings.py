@@ -1,10 +1,11 @@
 """The options that choose a cluster."""
 
 import os
-from os import PathLike, fspath
+from os import fspath
 
 from msgspec import Struct
 
+from statebox.arguments import StrPath
 from statebox.errors import InputError
 from statebox.extras import require_extra
 
@@ -18,7 +19,7 @@ class Cluster(Struct, frozen=True):
 
 
 def chosen_cluster(
-    scheduler: str | PathLike[str] | None, variables: tuple[str, ...], shared_files: bool, workers: int | None
+    scheduler: StrPath | None, variables: tuple[str, ...], shared_files: bool, workers: int | None
 ) -> Cluster | None:
     if scheduler is None:
         if variables or shared_files:

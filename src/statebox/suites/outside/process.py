@@ -3,17 +3,15 @@
 import asyncio
 import marshal
 import os
-import signal
-import sys
 from collections import deque
 from collections.abc import Mapping
-from contextlib import suppress
 from math import inf
 from pathlib import Path
 from time import monotonic
 from typing import Any, NamedTuple, cast
 
 from statebox.errors import InputError, TrialError
+from statebox.processes import kill_with_children
 from statebox.suites.outside import serving
 from statebox.suites.outside.cache import cache_folder
 
@@ -108,20 +106,8 @@ class Worker(asyncio.SubprocessProtocol):
         """End the process and all that it started."""
         if not self.alive:
             return
-        import psutil
-
         self.alive, self.retired = False, True
-        pid = self._transport.get_pid()
-        if self._transport.get_returncode() is None:
-            with suppress(psutil.Error):
-                for child in psutil.Process(pid).children(recursive=True):
-                    with suppress(psutil.Error):
-                        child.kill()
-        if sys.platform == "win32":
-            self._transport.close()
-        else:
-            with suppress(OSError):
-                os.killpg(pid, signal.SIGKILL)
+        kill_with_children(self._transport.get_pid(), self._transport.get_returncode())
         self._displace(0)
         self._pending.clear()
 

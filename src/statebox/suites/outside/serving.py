@@ -68,15 +68,14 @@ class _Dispatcher:
 
 
 def serve() -> None:
-    # Tool code keeps descriptors 0 and 1, but they no longer lead to the protocol.
-    source, sink = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
     # A host builds many objects that last, and the collector would scan them again and again.
     gc.set_threshold(50_000)
     _import_statebox()
     from statebox.errors import InputError, TrialError
+    from statebox.processes import pipes_moved_aside
 
+    reading, writing = pipes_moved_aside()
+    source, sink = os.fdopen(reading, "rb"), os.fdopen(writing, "wb")
     requests: SimpleQueue[bytes] = SimpleQueue()
     Thread(target=_listen, args=(source, requests), daemon=True).start()
     dispatcher = _Dispatcher()

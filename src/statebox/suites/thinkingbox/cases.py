@@ -10,8 +10,9 @@ import msgspec
 from msgspec import Struct
 
 from statebox.errors import InputError, did_you_mean
+from statebox.state.text import read_text
 from statebox.suites.outside.cache import cached, digest
-from statebox.suites.thinkingbox.files import Settings, parsed, shaped, text_of
+from statebox.suites.thinkingbox.files import Settings, parsed, shaped
 
 _YAML_FUNCTION = "__tb_test_fn"
 
@@ -47,7 +48,7 @@ def is_test_file(path: Path) -> bool:
 
 
 def read_cases(path: Path) -> CaseFile:
-    text = text_of(path)
+    text = read_text(path)
     split = _from_python if path.suffix == ".py" else _from_yaml
     key = digest(text, path.suffix, Path(__file__).read_bytes(), *Settings.__struct_fields__)
     plain = cached("thinkingbox", key, lambda: msgspec.to_builtins(split(text, path), builtin_types=(bytes,)))

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from statebox.errors import InputError, did_you_mean
+from statebox.state.text import read_text
 from statebox.suites.outside.cache import cached, digest
 
 T = TypeVar("T")
@@ -66,15 +67,6 @@ class Settings(Struct, kw_only=True):
     tags: Tags = []
 
 
-def text_of(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8. Save it in that encoding.") from None
-
-
 def parsed(text: str, path: Path, first_line: int = 1) -> Any:
     """The YAML's value, with dates as text, since it goes to servers as JSON."""
     import yaml
@@ -97,7 +89,7 @@ def shaped(value: Any, kind: type[T], place: object) -> T:
 
 
 def read(path: Path, kind: type[T]) -> T:
-    text = text_of(path)
+    text = read_text(path)
     value = cached("thinkingbox", digest("yaml", text), lambda: parsed(text, path))
     return shaped({} if value is None else value, kind, path)
 

@@ -12,10 +12,11 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from statebox.errors import InputError, did_you_mean
+from statebox.state.text import read_text
 from statebox.suites.outside.cache import digest
 from statebox.suites.outside.checkout import content_hash
 from statebox.suites.outside.environment import environment
-from statebox.suites.thinkingbox.files import parsed, shaped, text_of
+from statebox.suites.thinkingbox.files import parsed, shaped
 
 _PYTHON = "{python}"
 _STOOD_IN_FOR = ("fastmcp", "typesense")
@@ -82,7 +83,7 @@ class Servers:
 
     def _declared(self, names: Collection[str], must_exist: bool) -> dict[str, _Declared]:
         # Read past the cache, since it may hold tokens.
-        text = text_of(self._file) if must_exist or self._file.exists() else ""
+        text = read_text(self._file) if must_exist or self._file.exists() else ""
         config = shaped(parsed(text, self._file) or {}, _Config, self._file)
         internal = (
             (self.checkout / "thinkingbox" / "tools").glob("mcp_*.py") if config.use_internal_servers else ()
@@ -118,7 +119,7 @@ class Servers:
     def _fits_in_memory(self, server: _Declared, source: Path | None) -> bool:
         is_module = server.command[:2] == [_PYTHON, "-m"]
         return bool(
-            source and is_module and re.search(r"sandbox_system *= *SandboxToolsSystem\(", text_of(source))
+            source and is_module and re.search(r"sandbox_system *= *SandboxToolsSystem\(", read_text(source))
         )
 
     def _home(self, source: Path | None) -> Path | None:
@@ -153,7 +154,7 @@ class Servers:
 
     def _dependencies(self, file: Path) -> list[str]:
         try:
-            project = tomllib.loads(text_of(file)).get("project", {})
+            project = tomllib.loads(read_text(file)).get("project", {})
         except tomllib.TOMLDecodeError as error:
             raise InputError(f"{file} is not valid TOML: {error}") from None
         return shaped(project.get("dependencies", []), list[str], file)

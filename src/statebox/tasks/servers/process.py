@@ -5,20 +5,17 @@ The SDK's own stdio transport hides the process, and spares the children of a se
 
 import asyncio
 import json
-import os
-import signal
-import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 import anyio
-import psutil
 from mcp import Client
 from mcp.client.stdio import get_default_environment
 from mcp.shared.message import SessionMessage
 from mcp_types import jsonrpc_message_adapter
 
+from statebox.processes import kill_with_children
 from statebox.redaction import redact
 from statebox.tasks.servers.settings import ServerSettings
 
@@ -84,7 +81,7 @@ class ServerProcess:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._ending.wait(), _EXIT_POLL_SECONDS)
         self._ending.set()
-        kill_with_children(process)
+        kill_with_children(process.pid, process.returncode)
         await asyncio.wait([*tasks, asyncio.create_task(process.wait())], timeout=2)
         for task in tasks:
             task.cancel()
@@ -151,17 +148,3 @@ class ServerProcess:
         if len(self._output) > _KEPT_OUTPUT_BYTES:
             # Whole lines only, since half a password would not be recognised.
             self._output = self._output[-_KEPT_OUTPUT_BYTES:].partition(b"\n")[2]
-
-
-def kill_with_children(process: asyncio.subprocess.Process) -> None:
-    family: list[psutil.Process] = []
-    if process.returncode is None:
-        with suppress(psutil.Error):
-            server = psutil.Process(process.pid)
-            family = [server, *server.children(recursive=True)]
-    if sys.platform != "win32":
-        with suppress(OSError):
-            os.killpg(process.pid, signal.SIGKILL)
-    for member in family:
-        with suppress(psutil.Error):
-            member.kill()
