@@ -9,7 +9,7 @@ import aiohttp
 from yarl import URL
 
 from statebox.errors import InputError
-from statebox.models import wire
+from statebox.models import ollama, wire
 from statebox.models.address import OPENAI_URL, Address, is_loopback
 from statebox.models.chat import Message
 from statebox.models.endpoint import Reply
@@ -48,6 +48,7 @@ class CompatibleEndpoint:
         self._timeout = aiohttp.ClientTimeout(model.request_seconds, sock_connect=_FIRST_CONNECT_SECONDS)
         self._later_timeout = aiohttp.ClientTimeout(model.request_seconds, sock_connect=_CONNECT_SECONDS)
         self._session: aiohttp.ClientSession | None = None
+        self._ollama = ollama.ContextWatch(self._prompt_tokens)
 
     async def send(
         self, messages: Sequence[Message], tools: tuple[ToolSpec, ...], parallel_calls: bool | None
@@ -68,10 +69,12 @@ class CompatibleEndpoint:
             }
             parts.append(b',"response_format":' + wire.encode(form))
         parts += (b',"messages":', wire.encode(wire.messages_json(messages, self._unwanted)), b"}")
-        response, body = await self._post(b"".join(parts))
+        response, body = await self._post(request := b"".join(parts))
         if response.status == 200:
             try:
-                if reply := wire.read_reply(wire.decode(body)):
+                if reply := wire.read_reply(answer := wire.decode(body)):
+                    if reply.tokens and answer.get("system_fingerprint") == ollama.FINGERPRINT:
+                        await self._ollama.require_whole(request, reply.tokens.input)
                     return reply
             except (ValueError, RecursionError):
                 if body.lstrip()[:1] in (b"{", b""):
@@ -82,6 +85,11 @@ class CompatibleEndpoint:
         if self._session is not None:
             session, self._session = self._session, None
             await session.close()
+
+    async def _prompt_tokens(self, request: bytes) -> int | None:
+        response, body = await self._post(request)
+        reply = wire.read_reply(wire.decode(body)) if response.status == 200 else None
+        return reply.tokens.input if reply and reply.tokens else None
 
     async def _post(self, request: bytes) -> tuple[aiohttp.ClientResponse, bytes]:
         session = self._session = self._session or self._open_session()
