@@ -80,18 +80,21 @@ def test_tools_have_the_rights_of_the_role_that_a_test_role_stands_in_for(postgr
                 postgres.execute("DELETE FROM ledger", outlet.address)
 
 
-def test_what_a_world_ignores_is_no_part_of_the_hash(postgres):
+def test_what_a_world_ignores_is_in_the_whole_hash_but_in_no_part(postgres):
     url = postgres.create(f"{NOTES} CREATE TABLE trail (n int); ALTER TABLE notes ADD at int")
 
     def digest_after(change):
         postgres.execute(change, url)
         seed, digest = load_postgres(url, NOW, ["trail", "notes.body", "*.at"])
         seed.close()
-        return digest
+        return digest, seed.parts
 
-    first = digest_after("")
-    assert digest_after("INSERT INTO trail VALUES (1); UPDATE notes SET body = '', at = 1") == first
-    assert digest_after("UPDATE notes SET tenant = ''") != first
+    whole, parts = digest_after("")
+    other, same = digest_after("INSERT INTO trail VALUES (1); UPDATE notes SET body = '', at = 1")
+    assert (other != whole, same) == (True, parts)
+    assert list(dict(digest_after("UPDATE notes SET tenant = ''")[1].items() - parts.items())) == [
+        "the rows of notes"
+    ]
 
 
 def test_names_of_builtin_types_domains_and_computed_columns(postgres):

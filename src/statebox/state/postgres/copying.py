@@ -1,12 +1,10 @@
 """Copying the source database, which is only read, into one of our own."""
 
-import hashlib
 import os
 import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Collection, Mapping
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
@@ -17,9 +15,8 @@ from msgspec import Struct
 from statebox.errors import InputError
 from statebox.state.postgres.address import Address
 from statebox.state.postgres.connection import Connection, connect, literal, quoted, results_of, rows_of, run
-from statebox.state.postgres.layout import OWN_OBJECT, Layout
+from statebox.state.postgres.layout import OWN_OBJECT
 from statebox.state.postgres.programs import installed
-from statebox.state.postgres.values import USE_OUTPUT_SETTINGS
 
 OLDEST_SERVER = 13
 _DESCRIPTION = f"""
@@ -80,20 +77,6 @@ _DUMP = (
     "--no-tablespaces",
     "--exclude-table=statebox_gate.*",
 )
-_DEFINITIONS = f"""
-    SELECT pg_get_functiondef(c.oid) FROM pg_proc c JOIN pg_namespace n ON n.oid = c.pronamespace
-    WHERE c.prokind <> 'a' AND {OWN_OBJECT}
-    UNION ALL
-    SELECT c.relname || definition FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace, LATERAL (
-        SELECT pg_get_triggerdef(oid) FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal
-        UNION ALL SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE conrelid = c.oid
-        UNION ALL SELECT pg_get_indexdef(indexrelid) FROM pg_index WHERE indrelid = c.oid AND indisunique
-        UNION ALL SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid = c.oid
-        UNION ALL SELECT pg_get_ruledef(oid) FROM pg_rewrite WHERE ev_class = c.oid
-        UNION ALL SELECT pg_sequence_last_value(c.oid)::text WHERE c.relkind = 'S') d (definition)
-    WHERE {OWN_OBJECT}
-    UNION ALL SELECT enumlabel FROM pg_enum
-"""
 
 
 class Source(Struct, frozen=True):
@@ -161,23 +144,6 @@ def copy_source(source: Source, admin: Connection, name: str) -> None:
         run(admin, f"CREATE DATABASE {name} TEMPLATE {quoted(source.address.database)}")
     except (psycopg.errors.ObjectInUse, psycopg.errors.InsufficientPrivilege):
         raise refusal from None
-
-
-def content_digest(connection: Connection, layouts: Mapping[str, Layout], ignore: Collection[str]) -> str:
-    """The same for the same tables, rows and code, in whatever order the rows lie.
-
-    What a world lists under `ignore` may differ, as an audit log does each time that a database is seeded.
-    """
-    definitions = sorted(filter(None, (text for (text,) in run(connection, _DEFINITIONS))))
-    digest = hashlib.sha256(repr(definitions).encode())
-    ignored = {entry.lower() for entry in ignore}
-    for name, layout in layouts.items():
-        kept = [c for c in layout.kinds if ignored.isdisjoint((f"{name}.{c}".lower(), f"*.{c}".lower()))]
-        row = f"ROW({', '.join(f't.{quoted(column)}' for column in kept)})"
-        sql = f"SELECT count(*), sum(hashtextextended({row}::text, 0)) FROM {layout.own_rows} t"
-        sql += " WHERE false" if name.lower() in ignored else ""
-        digest.update(repr((name, layout.table.columns, run(connection, USE_OUTPUT_SETTINGS + sql))).encode())
-    return digest.hexdigest()
 
 
 def _test_role(user: str, schemas: str, version: int) -> str:

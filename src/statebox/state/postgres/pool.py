@@ -35,7 +35,7 @@ class Pool:
         self._server: Server | None = None
         server = self._start()
         self.digest, self.layouts = server.digest, server.audit.layouts
-        self.tool_role = server.tool_role
+        self.parts, self.tool_role = server.parts, server.tool_role
         self.seed = self._idle[0].state.copy()
 
     @property

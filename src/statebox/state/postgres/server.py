@@ -24,7 +24,8 @@ from statebox.state.postgres.connection import (
     reason_of,
     run,
 )
-from statebox.state.postgres.copying import content_digest, copy_source, describe_source
+from statebox.state.postgres.copying import copy_source, describe_source
+from statebox.state.postgres.digest import content_digests
 from statebox.state.postgres.janitor import Janitor
 from statebox.state.postgres.layout import read_layouts
 
@@ -137,7 +138,7 @@ class Server:
             layouts = read_layouts(connection)
             if not layouts:
                 raise InputError(f"{self.address} has no tables. Name the database that holds them.")
-            self.digest = content_digest(connection, layouts, ignore)
+            self.digest, self.parts = content_digests(connection, layouts, ignore)
             stop_clock(connection, now)
             self.audit = install_audit(connection, layouts)
             run(connection, "VACUUM (FREEZE, ANALYZE)")

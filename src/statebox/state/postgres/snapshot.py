@@ -38,6 +38,8 @@ class PostgresSnapshot:
     def __init__(self, pool: Pool, state: State, parent: "PostgresSnapshot | None" = None) -> None:
         self._pool = pool
         self.state = state
+        self.parts = pool.parts
+        """A hash of each part of the source, less what was given as `ignore`."""
         if parent:
             self.schema: Schema = parent.schema
             self.computed: frozenset[str] = parent.computed
