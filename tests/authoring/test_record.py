@@ -140,3 +140,25 @@ def test_a_write_whose_reply_was_lost_is_recorded(tmp_path):
     statebox.run(root, agent="reference", n=1, out=run, tasks=["fix-address"], **faults)
     statebox.record(root, "picked", like="fix-address", run=run, mentions="Done")
     assert MOVED in reference(root, "picked")
+
+
+def test_a_value_in_braces_may_hold_spaces(tmp_path):
+    root = shop_at(tmp_path)
+    steps = ["open_ticket order_id=C-31 summary=broken", "refund ticket_id={new: tickets.id} amount_cents=5"]
+    statebox.record(root, "new", steps, like="two-damaged")
+    assert reference(root, "new")[1] == Call(
+        "refund", {"ticket_id": {"new": "tickets.id"}, "amount_cents": 5}
+    )
+
+
+def test_a_task_that_doing_nothing_would_pass_is_refused_until_it_has_a_mention(tmp_path):
+    root = shop_at(tmp_path)
+    with pytest.raises(statebox.InputError, match="Add --mention"):
+        statebox.record(root, "new", ["say I cannot."], opens="Hi")
+    assert statebox.record(root, "new", ["say I cannot."], opens="Hi", mentions="cannot").is_file()
+
+
+@pytest.mark.parametrize(("opens", "warns"), [("Move A-17.", True), ("Move A-17 to 9 elm road.", False)])
+def test_pinned_words_that_the_agent_is_never_told_get_a_warning(tmp_path, capsys, opens, warns):
+    statebox.record(shop_at(tmp_path), "new", [MOVE], opens=opens)
+    assert ("exact words in orders.address" in capsys.readouterr().err) == warns

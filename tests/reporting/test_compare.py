@@ -6,6 +6,7 @@ import statebox
 from statebox.models.chat import Usage
 from statebox.runs.info import TaskInfo
 from tests.reporting.runs import MODELS, command, run_of, trials, write
+from tests.tasks.worlds import shop_at
 
 PERFECT = {f"t{n}": "P" * 20 for n in range(10)}
 
@@ -115,3 +116,21 @@ def test_leaderboard_and_cost_frontier(tmp_path):
     ]
     assert command("compare", *runs).stdout == f"{found}\n"
     assert str(found).index("best") < str(found).index("cheap")
+
+
+def test_a_refusal_names_the_part_of_the_world_that_differs(tmp_path):
+    root = shop_at(tmp_path / "shop")
+    old = statebox.run(root, agent="reference", n=1, out=tmp_path / "old.db").path
+    (root / "policy.md").write_text("Be brief.")
+    new = statebox.run(root, agent="reference", n=1, out=tmp_path / "new.db").path
+    with pytest.raises(statebox.InputError, match=r"What differs: the policy\."):
+        statebox.compare(old, new)
+
+
+def test_starts_that_differ_only_in_ignored_rows_compare(tmp_path):
+    def run(name, likeness):
+        return run_of(tmp_path / name, {"a": "P"}, tasks=(TaskInfo("a", setup_hash=name, likeness=likeness),))
+
+    assert not statebox.compare(run("old", "same"), run("new", "same")).notes
+    with pytest.raises(statebox.InputError, match="starting state"):
+        statebox.compare(run("one", None), run("two", None))

@@ -254,3 +254,15 @@ def test_memory_does_not_follow_the_size_of_transcripts(path):
     transcripts = 200 * sum(len(message.content) for message in long)
     assert figures < transcripts / 20
     assert page < transcripts / 2
+
+
+def test_intervals_run_the_same_way_as_their_curves(path):
+    found = statebox.report(run_of(path, {f"t{n}": "P" * n + "F" * (20 - n) for n in range(10, 15)}))
+    for intervals, falls in ((found.pass_all_interval, True), (found.pass_at_interval, False)):
+        for bounds in zip(*intervals.values(), strict=True):
+            assert list(bounds) == sorted(bounds, reverse=falls)
+
+
+def test_a_user_that_never_ends_a_conversation_is_named(path):
+    stored = trials({"a": "FF"}, stop="turn_limit")
+    assert "--user-model" in str(statebox.report(write(path, stored, players=MODELS)))

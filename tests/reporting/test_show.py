@@ -117,3 +117,12 @@ def test_text_from_models_cannot_drive_the_terminal(path):
         assert "\x1b" not in text
         assert "\x00" not in text
         assert json.loads(command(*arguments, "--json").stdout, parse_constant=pytest.fail)
+
+
+def test_rows_of_ignored_tables_fold_into_one_line(path):
+    journal = [Change("log", (n,), None, {"id": n, "note": "clutter"}, 2) for n in (1, 2)]
+    write(path, [trial(journal=journal)], ignored_tables=("log",))
+    text = str(statebox.show(path))
+    assert "ignored: 2 rows of log" in text
+    assert "clutter" not in text
+    assert "clutter" in command("show", path, "--full").stdout

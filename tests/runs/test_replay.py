@@ -86,7 +86,7 @@ def test_text_output_names_lines_and_findings(capsys):
     [
         ('{"task": "one", "calls": [', "truncated"),
         ("[1]", "object"),
-        pytest.param("[" * 100_000, "recursion", id="deep"),
+        pytest.param("[" * 100_000, "nests too deep", id="deep"),
         ({"calls": []}, "`task`"),
         ({"task": "one", "tool_calls": []}, "`calls`"),
         ({"task": "one", "steps": [{"name": "write_note"}]}, "`calls`"),

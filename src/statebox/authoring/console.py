@@ -28,7 +28,7 @@ def converse(recording: Recording) -> Path:
         line = sys.stdin.readline()
         try:
             if not line or line.strip() == "/done":
-                return recording.save()
+                return recording.save(at_prompt=True)
             if line.strip():
                 _tell(_answer(recording, line.strip()))
         except InputError as error:

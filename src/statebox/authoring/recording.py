@@ -12,12 +12,14 @@ from statebox.authoring.writing import as_yaml, expect_entries, reference_entrie
 from statebox.errors import InputError, did_you_mean
 from statebox.grading.mentions import unmentioned
 from statebox.grading.values import is_token
+from statebox.runs.wording import some
 from statebox.state.change import Change, Row
 from statebox.state.text import read_text
 from statebox.suites.native.proof import CODE_SECONDS, call_within_limit, prove
 from statebox.suites.native.suite import task_files
 from statebox.tasks.new_values import new_value, source_of, with_leaves
 from statebox.tasks.nodes import Node, parse_yaml
+from statebox.tasks.outcome import Equals, Expected, Insert, Update
 from statebox.tasks.task import Call, Say, Step
 from statebox.tasks.task_file import TaskFile, read_step, read_task
 from statebox.tasks.threads import run_within
@@ -45,6 +47,9 @@ class Recording:
         self.steps: list[Step] = []
         self._journal: list[Change] = []
         self._ids: dict[str, dict[str, Any]] = {}
+        task = self.file.task
+        self._readable = " ".join([*task.system, repr(task.user), repr(task.tools)]).casefold()
+        self._made_up: list[str] = []
         self._store = self.file.start.open()
 
     def _continued(self, like: str | None, sections: Mapping[str, Any]) -> str:
@@ -112,6 +117,7 @@ class Recording:
                 # A failed call may have drawn random values, which the reference will not.
                 self._replay(self.steps)
                 return answer
+            self._note_made_up(step, answer)
             self._journal += answer.changes
             self.learn_ids(self._journal)
         self.steps.append(step)
@@ -139,8 +145,8 @@ class Recording:
         finally:
             self._replay(self.steps)
 
-    def save(self) -> Path:
-        text = self._text()
+    def save(self, at_prompt: bool = False) -> Path:
+        text = self._text(at_prompt)
         try:
             self.path.parent.mkdir(exist_ok=True)
             if self._draft is None:
@@ -159,7 +165,7 @@ class Recording:
         self._store.close()
         self.world.seed.close()
 
-    def _text(self) -> str:
+    def _text(self, at_prompt: bool) -> str:
         if not self.steps:
             raise InputError("No step was recorded, so nothing is written. Call a tool, or say something.")
         said = [step.text for step in self.steps if isinstance(step, Say)]
@@ -175,7 +181,16 @@ class Recording:
         if self.file.expect is not None:
             return brief
         if not (outcome or self.file.reply.mentions or self.file.reply.questions):
-            print("warning: nothing changed, so doing nothing passes. Add reply.mentions.", file=sys.stderr)
+            idle = "changed, so doing nothing passes"
+            if not at_prompt:
+                raise InputError(f"No row {idle}. Add --mention with words that the agent must say.")
+            print(f"warning: nothing {idle}. Add reply.mentions to {self.path}.", file=sys.stderr)
+        if free := self._free_text(outcome):
+            print(
+                f"warning: the task demands your exact words in {some(free)}, and nothing tells the agent "
+                f"them. If any wording will do, write {{any: true}} there in {self.path}.",
+                file=sys.stderr,
+            )
         expect = {"expect": expect_entries(outcome, self.world.schema, self._journal)}
         full = _joined(self._head, expect | reference)
         try:
@@ -186,6 +201,24 @@ class Recording:
             pass
         print("warning: no `expect` can spell these changes, so the task has none.", file=sys.stderr)
         return _joined(f"{self._head}# The outcome is whatever the reference changes.\n", reference)
+
+    def _free_text(self, outcome: Sequence[Expected]) -> list[str]:
+        pinned = {
+            f"{entry.table}.{column}": None
+            for entry in outcome
+            if isinstance(entry, Insert | Update)
+            for column, matcher in entry.values.items()
+            if isinstance(matcher, Equals) and matcher.value in self._made_up
+        }
+        return list(pinned)
+
+    def _note_made_up(self, step: Call, answer: Answer) -> None:
+        """Keep the words among a call's arguments that the agent could have read nowhere."""
+        for value in step.arguments.values():
+            is_words = isinstance(value, str) and (value.isalpha() or " " in value)
+            if is_words and value.casefold() not in self._readable:
+                self._made_up.append(value)
+        self._readable += answer.text.casefold()
 
     def _read(self, text: str) -> TaskFile:
         return read_task(self.path.stem, parse_yaml(text, self.path), self.world)
@@ -219,6 +252,11 @@ def _flow(text: str, number: int) -> Node:
     return parse_yaml("\n" * (number - 1) + text, _INPUT)
 
 
+def _is_open(text: str) -> bool:
+    bare = re.sub(r'"[^"]*"', "", text)
+    return sum(map(bare.count, "[{")) > sum(map(bare.count, "]}"))
+
+
 def _assignments(text: str, number: int) -> Node:
     here = Node(_INPUT, number, "")
     try:
@@ -226,11 +264,14 @@ def _assignments(text: str, number: int) -> Node:
     except ValueError:
         raise here.error("a quote is not closed. Close it, or put the value in the other kind.") from None
     pairs: dict[str, tuple[Node, Node]] = {}
-    for word in words:
+    rest = iter(words)
+    for word in rest:
         name, equals, value = word.partition("=")
         if not equals or name in pairs:
             raise here.error(f'{word!r} is not a new name=value. Quote spaces, as in address="9 Elm Road".')
         nested = value.startswith(("[", "{"))
+        while nested and _is_open(value) and (more := next(rest, None)) is not None:
+            value += f" {more}"
         node = _flow(value, number) if nested else Node(_INPUT, number, value, "plain" if value else "quoted")
         pairs[name] = (Node(_INPUT, number, name), node)
     return Node(_INPUT, number, pairs)

@@ -14,11 +14,8 @@ from statebox.reporting.results import Participant, Results
 from statebox.reporting.scores import Scores, scores_of
 from statebox.reporting.spending import spending_of
 from statebox.runs.file import RunFile
-
-_IF_NOT_EDITED = {
-    "setup_hash": "If nothing was edited, look for starting rows that take the time or a random value.",
-    "grading_hash": "`statebox regrade` grades the older run by today's suite.",
-}
+from statebox.runs.info import TaskInfo
+from statebox.runs.wording import some
 
 
 class Entrant(Scores, frozen=True, kw_only=True):
@@ -128,14 +125,32 @@ def _mismatches(files: Sequence[RunFile]) -> Iterator[str]:
         if apart := sorted(ours.keys() ^ theirs.keys()):
             yield f"Only one of {between} has {words.count(len(apart), 'task')}, such as {apart[0]!r}."
         both = [(task, theirs[id]) for id, task in ours.items() if id in theirs]
-        for field, what in (("setup_hash", "starting state, tools or prompts"), ("grading_hash", "grading")):
-            changed = [a.id for a, b in both if len({getattr(a, field), getattr(b, field)} - {None}) > 1]
+        started = [a.id for a, b in both if _differ(a.setup_hash, b.setup_hash) and not _alike(a, b)]
+        graded = [a.id for a, b in both if _differ(a.grading_hash, b.grading_hash)]
+        for changed, what, advice in (
+            (started, "starting state, tools or prompts", _world_changes(first.info.world, file.info.world)),
+            (graded, "grading", "`statebox regrade` grades the older run by today's suite."),
+        ):
             if changed:
                 number = words.count(len(changed), "task")
-                hint = f" {_IF_NOT_EDITED[field]}" if len(changed) == len(both) else ""
+                hint = f" {advice}" if len(changed) == len(both) else ""
                 yield f"{between} differ in the {what} of {number}, such as {changed[0]!r}.{hint}"
         if first.info.suite != file.info.suite and not all(a.setup_hash and b.setup_hash for a, b in both):
             yield f"{between} name the suites {first.info.suite!r} and {file.info.suite!r}."
+
+
+def _differ(ours: str | None, theirs: str | None) -> bool:
+    return len({ours, theirs} - {None}) > 1
+
+
+def _alike(ours: TaskInfo, theirs: TaskInfo) -> bool:
+    return ours.likeness is not None and ours.likeness == theirs.likeness
+
+
+def _world_changes(ours: Mapping[str, str], theirs: Mapping[str, str]) -> str:
+    parts = [name for name in {**ours, **theirs} if ours.get(name) != theirs.get(name)]
+    named = f"What differs: {some(parts)}. " if ours and theirs and parts else ""
+    return f"{named}If nothing was edited, look for starting rows that take the time or a random value."
 
 
 def _other_conditions(runs: Sequence[Results], names: Sequence[str]) -> Iterator[str]:

@@ -85,6 +85,10 @@ def weakest_tasks(report: Report, limit: int | None) -> Iterator[Line | Table]:
 def conduct(report: Report, limit: int | None) -> Iterator[Line]:
     if report.stops:
         yield Line(f"Stop reasons: {words.counts({spaced(stop): n for stop, n in report.stops.items()})}.")
+    user = report.players.get("user")
+    if set(report.stops or ()) == {"turn_limit"} and user and not user.scripted:
+        advice = "If it cannot play a customer, run with --user-model NAME or `scripted`, and a new --out."
+        yield Line(f"The user's model, {user.name}, never ended a conversation. {advice}", "warn")
     if report.user_spoilt:
         ways = words.counts({words.FLAGS[flag]: n for flag, n in report.user_flags.items()})
         yield Line(f"The simulated user spoilt {count(report.user_spoilt, 'trial')}: {ways}.", "warn")

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from itertools import accumulate
 
 from msgspec import Struct
 
@@ -49,9 +50,13 @@ def full_scores(tallies: Collection[Tally]) -> Scores:
     up_to = min(tally.trials for tally in alike)
     every = [all_of(passed, trials, up_to) for passed, trials in alike]
     some = [[1 - none for none in all_of(trials - passed, trials, up_to)] for passed, trials in alike]
-    pass_all, pass_all_interval = _curve(every, weights)
-    pass_at, pass_at_interval = _curve(some, weights)
-    pass_at[1], pass_at_interval[1] = pass_all[1], pass_all_interval[1]  # Equal but for rounding.
+    # From pass@n down to pass@2, and on from pass^1 to pass^n, the figures are one falling curve.
+    curves = [[*reversed(at[1:]), *all_] for at, all_ in zip(some, every, strict=True)]
+    means, spans = zip(
+        *(mean_with_interval(point, weights) for point in zip(*curves, strict=True)), strict=True
+    )
+    spans, first = _falling(spans), up_to - 1
+    pass_at = dict(enumerate(means[first::-1], 1))
     dependable = sum(tally.perfect for tally in tallies)
     return Scores(
         tasks=len(tallies),
@@ -59,17 +64,16 @@ def full_scores(tallies: Collection[Tally]) -> Scores:
         solved=sum(tally.passed > 0 for tally in tallies),
         retention=dependable / len(tallies) / pass_at[1] if pass_at[1] else None,
         pass_at=pass_at,
-        pass_all=pass_all,
-        pass_at_interval=pass_at_interval,
-        pass_all_interval=pass_all_interval,
+        pass_all=dict(enumerate(means[first:], 1)),
+        pass_at_interval=dict(enumerate(spans[first::-1], 1)),
+        pass_all_interval=dict(enumerate(spans[first:], 1)),
     )
 
 
-def _curve(
-    by_task: Sequence[Sequence[float]], weights: Sequence[int]
-) -> tuple[dict[int, float], dict[int, Interval]]:
-    points = {k: mean_with_interval(at_k, weights) for k, at_k in enumerate(zip(*by_task, strict=True), 1)}
-    return {k: mean for k, (mean, _) in points.items()}, {k: span for k, (_, span) in points.items()}
+def _falling(spans: Sequence[Interval]) -> tuple[Interval, ...]:
+    """Widened until neither bound rises. To narrow them instead would miss the truth too often."""
+    lows, highs = zip(*spans, strict=True)
+    return tuple(zip(accumulate(lows, min), reversed([*accumulate(reversed(highs), max)]), strict=True))
 
 
 def _stopped_scores(tallies: Collection[Tally], repeats: int) -> Scores:

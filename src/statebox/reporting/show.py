@@ -24,6 +24,7 @@ class ShownTrial(Trial, frozen=True, kw_only=True, omit_defaults=False):
     players: dict[Role, Participant]
     disagreement: str | None
     """Why our verdict and the benchmark's differ, where they do."""
+    ignored_tables: tuple[str, ...]
 
     def __str__(self) -> str:
         from statebox.reporting.layout import TEXT_WIDTH, render
@@ -55,7 +56,12 @@ def show(
         chosen = _most_telling(trials)
         # A run in progress may have just removed an errored trial, to try it again.
         trial = results.file.trial(chosen.task, chosen.repeat) or chosen
-        return ShownTrial(**asdict(trial), players=results.players, disagreement=disagreement(trial))
+        return ShownTrial(
+            **asdict(trial),
+            players=results.players,
+            disagreement=disagreement(trial),
+            ignored_tables=results.info.ignored_tables,
+        )
 
 
 def disagreement(trial: Trial) -> str | None:

@@ -1,15 +1,17 @@
 """A trial's messages in reading order, with each call beside its result and its changes."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Collection
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from statebox.episode.trial import Trial
 from statebox.grading.trace import CallRecord
 from statebox.grading.verdict import Finding
 from statebox.models.chat import ToolCall
-from statebox.reporting.words import spaced
+from statebox.reporting.words import count, spaced
 from statebox.runs.conversation import answered_calls
 from statebox.state.change import Change
 
@@ -35,6 +37,14 @@ class Exchange(Struct, frozen=True):
     @property
     def guilt(self) -> list[str]:
         return list(dict.fromkeys(spaced(finding.kind) for finding in self.findings))
+
+    def without(self, ignored: Collection[str]) -> tuple["Exchange", str]:
+        """This less its rows in ignored tables, and those in words. A rule may still blame such a table."""
+        folded = set(ignored) - {finding.table for finding in self.findings}
+        rows = Counter(change.table for change in self.changes if change.table in folded)
+        told = ", ".join(f"{count(number, 'row')} of {table}" for table, number in rows.items())
+        kept = [change for change in self.changes if change.table not in folded]
+        return replace(self, changes=kept), told and f"ignored: {told}"
 
     def rows(self, limit: int) -> list[tuple[Change, Blame]]:
         """Up to `limit` changes, each with its faults. Where some are left out, the faulty ones lead."""
@@ -73,12 +83,8 @@ def entries_of(trial: Trial) -> list[Speech | Exchange]:
     return entries
 
 
-def action_of(change: Change) -> Literal["insert", "update", "delete"]:
-    return "insert" if change.before is None else "delete" if change.after is None else "update"
-
-
 def cells_of(change: Change) -> list[tuple[str, Any, Any]]:
     """(column, before, after) for each cell that an update changed, or for all of a new or deleted row."""
     before, after = change.before or {}, change.after or {}
     cells = [(column, before.get(column), after.get(column)) for column in {**before, **after}]
-    return [cell for cell in cells if cell[1] != cell[2]] if action_of(change) == "update" else cells
+    return [cell for cell in cells if cell[1] != cell[2]] if change.action == "update" else cells

@@ -12,7 +12,7 @@ from statebox.grading.verdict import Finding
 from statebox.reporting import words
 from statebox.reporting.layout import Tone, one_line, styled
 from statebox.reporting.show import ShownTrial
-from statebox.reporting.transcript import Blame, Exchange, action_of, cells_of, entries_of
+from statebox.reporting.transcript import Blame, Exchange, cells_of, entries_of
 from statebox.reporting.words import clip, spaced, value
 from statebox.state.change import Change
 
@@ -35,7 +35,7 @@ def trial_text(trial: ShownTrial, width: int, full: bool = False) -> RenderableT
         table.add_column("Changes", ratio=2, overflow="fold")
     for entry in entries_of(trial):
         if isinstance(entry, Exchange):
-            who, said, changed = _exchange(entry, full)
+            who, said, changed = _exchange(*entry.without(() if full else trial.ignored_tables), full)
             table.add_row(
                 who, *((said, changed) if beside else [Text("\n").join(filter(None, (said, changed)))])
             )
@@ -83,7 +83,7 @@ def _heading(trial: ShownTrial) -> Iterator[Text]:
         yield styled(f"The simulated user spoilt this trial: it {words.FLAGS[flag]}.", "warn")
 
 
-def _exchange(step: Exchange, full: bool) -> tuple[Text, Text, Text]:
+def _exchange(step: Exchange, ignored: str, full: bool) -> tuple[Text, Text, Text]:
     record = step.record
     title = f"{'user ' if record.by_user else ''}call{f' {step.number}' if step.number else ''}"
     asked = f"{one_line(_cut(record.name, full))} {one_line(_cut(step.call.arguments, full))}"
@@ -98,13 +98,14 @@ def _exchange(step: Exchange, full: bool) -> tuple[Text, Text, Text]:
     rows = step.rows(len(step.changes) if full else _LIST_LENGTH)
     changed = [line for change, blame in rows for line in _change(change, blame, full)]
     changed += _more(len(step.changes) - len(rows), "row")
+    changed += [styled(one_line(ignored), "quiet")] if ignored else []
     if step.findings and not any(blame for _, blame in rows):
         said.append(styled(f"!! {', '.join(step.guilt)}", "bad"))
     return styled(title, "quiet"), Text("\n").join(said), Text("\n").join(changed)
 
 
 def _change(change: Change, blame: Blame, full: bool) -> Iterator[Text]:
-    action = action_of(change)
+    action = change.action
     title = styled(one_line(f"{action} {words.row_name(change.table, change.key)}"), "strong")
     marks = ", ".join(dict.fromkeys(spaced(finding.kind) for finding in blame.values()))
     yield title + styled(f"  !! {marks}", "bad") if blame else title

@@ -27,6 +27,7 @@ class TaskInfo(Struct, frozen=True, omit_defaults=True):
     tags: tuple[str, ...] = ()
     setup_hash: str | None = None
     grading_hash: str | None = None
+    likeness: str | None = None
 
 
 class RunInfo(Struct, frozen=True, kw_only=True):
@@ -34,6 +35,9 @@ class RunInfo(Struct, frozen=True, kw_only=True):
     suite_path: str | None = None
     provenance: Provenance = Provenance()
     tasks: tuple[TaskInfo, ...]
+    world: dict[str, str] = {}
+    """A hash of each part of the world, under its name in words."""
+    ignored_tables: tuple[str, ...] = ()
     repeats: int
     players: dict[Role, Player]
     """A run with no judge has no entry for one."""

@@ -48,7 +48,7 @@ class Plan(Struct, frozen=True, kw_only=True):
             suite=suite.name,
             suite_path=str(suite.path),
             provenance=suite.provenance,
-            tasks=describe_tasks(suite),
+            **describe_content(suite),
             repeats=repeats,
             players=self.cast.players(),
             settings=msgspec.json.decode(msgspec.json.encode(settings)),
@@ -58,4 +58,13 @@ class Plan(Struct, frozen=True, kw_only=True):
 
 
 def describe_tasks(suite: Suite) -> tuple[TaskInfo, ...]:
-    return tuple(TaskInfo(t.id, t.domain, t.tags, t.setup_hash, t.grading_hash) for t in suite.tasks.values())
+    return tuple(
+        TaskInfo(t.id, t.domain, t.tags, t.setup_hash, t.grading_hash, t.likeness)
+        for t in suite.tasks.values()
+    )
+
+
+def describe_content(suite: Suite) -> dict[str, Any]:
+    """Fields of RunInfo. Only a suite in our own format has a world."""
+    world, ignored = getattr(suite, "parts", {}), getattr(suite, "ignored_tables", ())
+    return {"tasks": describe_tasks(suite), "world": world, "ignored_tables": ignored}

@@ -26,7 +26,7 @@ from statebox.runs.file import RunFile
 from statebox.runs.info import RunInfo, stamp
 from statebox.runs.judgements import RememberingJudge, graded_again
 from statebox.runs.ledger import Ledger
-from statebox.runs.plan import describe_tasks
+from statebox.runs.plan import describe_content
 from statebox.runs.rows import PackedTrial
 from statebox.runs.wording import some
 from statebox.suites.load import load_suite
@@ -88,7 +88,7 @@ def regrade(
             old,
             suite_path=str(loaded.path),
             provenance=loaded.provenance,
-            tasks=describe_tasks(loaded),
+            **describe_content(loaded),
             players=players,
             settings=old.settings | {"state_only": state_only},
             version=stamp()["version"],

@@ -111,7 +111,7 @@ def _read(source: str, entries: Iterable[tuple[int, Any]]) -> list[_Recording]:
             value = msgspec.json.decode(entry if isinstance(entry, str) else _encode(entry))
             recordings.append(_Recording(number, place, *_task_and_steps(value)))
         except (ValueError, TypeError, RecursionError) as error:
-            faults.append(f"{place}: {error}.")
+            faults.append(f"{place}: {'it nests too deep' if isinstance(error, RecursionError) else error}.")
             if len(faults) == _MOST_NAMED:
                 break
     if faults:

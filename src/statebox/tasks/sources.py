@@ -1,6 +1,7 @@
 """Where a world's database and tools come from: files, a Postgres server or an MCP server."""
 
 import re
+from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
@@ -35,20 +36,22 @@ def is_url(database: str) -> bool:
     return _URL_LIKE.search(database) is not None
 
 
-def load_url(url: str, now: datetime) -> tuple[Snapshot, str]:
+def load_url(url: str, now: datetime, ignore: Sequence[str] = ()) -> tuple[Snapshot, str, dict[str, str]]:
     require_extra("postgres", "a Postgres database")
     from statebox.state.postgres.snapshot import load_postgres
 
-    return load_postgres(url, now)
+    seed, digest = load_postgres(url, now, ignore)
+    return seed, digest, seed.parts
 
 
-def load_database(node: Node, now: datetime) -> tuple[Snapshot, str]:
-    """The seed, which the caller must close, and a hash of its content."""
+def load_database(node: Node, now: datetime, ignore: Sequence[str]) -> tuple[Snapshot, str, dict[str, str]]:
+    """The seed, which the caller must close, a hash of its content, and one of each part that counts."""
     name = expanded(node, node.text("`database`"))
     if not is_url(name):
-        return load_seed(named_file(node, "database", name), now)
+        seed, digest = load_seed(named_file(node, "database", name), now)
+        return seed, digest, {"the database": digest}
     try:
-        return load_url(name, now)
+        return load_url(name, now, ignore)
     except InputError as error:
         raise node.error(str(error)) from None
 

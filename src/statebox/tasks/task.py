@@ -81,3 +81,5 @@ class Task(Struct, frozen=True, kw_only=True):
     """Covers all that can shape a conversation: starting rows, tools, prompts, clock and the user."""
     grading_hash: str
     """Covers expectations and rules."""
+    likeness: str | None = None
+    """As `setup_hash`, less ignored tables and columns: a database seeded anew may differ in those."""

@@ -41,6 +41,7 @@ def read_task(id: str, document: Node, world: World) -> TaskFile:
     reference = None
     if "reference" in fields:
         reference = tuple(read_step(node, world, tools) for node in fields["reference"].items("`reference`"))
+    own = sorted(rows, key=lambda row: row[0]), tools, user
     task = Task(
         id=id,
         domain=fields["domain"].text("`domain`") if "domain" in fields else "",
@@ -50,7 +51,8 @@ def read_task(id: str, document: Node, world: World) -> TaskFile:
         user=user,
         reference=reference,
         needs_judge=bool(reply.questions),
-        setup_hash=content_hash(world.setup_hash, sorted(rows, key=lambda row: row[0]), tools, user),
+        setup_hash=content_hash(world.setup_hash, *own),
+        likeness=content_hash(world.parts_hash, *own),
         grading_hash=content_hash(world.grading_hash, expect, reference, reply),
     )
     # A computed column follows the rest of its row, so it is graded only where the task asks.

@@ -58,6 +58,9 @@ class World(Struct, frozen=True, kw_only=True):
     rules: list[Rule]
     standards: Standards
     terms: Terms
+    parts: dict[str, str]
+    """A hash of each thing that shapes a conversation, less what `ignore` lists."""
+    parts_hash: str
     setup_hash: str
     grading_hash: str
     _specs: dict[frozenset[str], tuple[ToolSpec, ...]] = {}
@@ -84,10 +87,15 @@ def world_fields(root: Path) -> dict[str, Node]:
 def load_world(root: Path) -> World:
     fields = world_fields(root)
     now = _instant(fields["now"]) if "now" in fields else DEFAULT_NOW
-    seed, seed_hash = load_database(fields["database"], now.astimezone(UTC))
+    ignore = (
+        [node.text("a name in `ignore`") for node in fields["ignore"].one_or_more()]
+        if "ignore" in fields
+        else []
+    )
+    seed, seed_hash, parts = load_database(fields["database"], now.astimezone(UTC), ignore)
     try:
         seed, tools, sources = load_tools(fields["tools"], seed, now)
-        return _world(root, fields, now, seed, tools, (seed_hash, sources))
+        return _world(root, fields, now, seed, tools, (seed_hash, sources), parts)
     except BaseException:
         seed.close()
         raise
@@ -100,11 +108,14 @@ def _world(
     seed: Snapshot,
     tools: dict[str, AnyTool],
     content: tuple[str, list[str]],
+    parts: dict[str, str],
 ) -> World:
     policy = read_text(named_file(fields["policy"], "policy")).strip() if "policy" in fields else ""
     clock = f"The current time is {now.isoformat()} ({_WEEKDAYS[now.weekday()]})." if "now" in fields else ""
     system = tuple(filter(None, ["\n\n".join(filter(None, [policy, clock]))]))
     law = read_law(fields, seed.schema)
+    others = {"the policy": policy, "`now`": (now, clock), "the tools": content[1]}
+    parts = parts | {name: content_hash(part) for name, part in others.items()}
     return World(
         root=root,
         seed=seed,
@@ -118,6 +129,8 @@ def _world(
         rules=law.rules,
         standards=law.standards,
         terms=law.terms,
+        parts=parts,
+        parts_hash=content_hash(parts),
         setup_hash=content_hash(content[0], now, system, content[1]),
         grading_hash=law.grading_hash,
     )

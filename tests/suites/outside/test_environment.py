@@ -38,9 +38,7 @@ def test_those_who_ask_at_once_share_one_install(capsys):
     assert capsys.readouterr().err.count("Installing") == 1
 
 
-def test_an_old_python_and_an_unusable_cache_are_named(tmp_path):
-    with pytest.raises(InputError, match=r"needs Python 3\.99"):
-        environment("demo", [], oldest_python=(3, 99))
+def test_an_unusable_cache_is_named(tmp_path):
     (tmp_path / "cache").write_text("a file")
     with pytest.raises(InputError, match="STATEBOX_CACHE"):
         environment("demo", [])

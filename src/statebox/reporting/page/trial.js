@@ -108,8 +108,13 @@ function drawCall(call) {
       element("pre", call.arguments),
       drawResult(call.result),
     ),
-    call.changes.length &&
-      element("div.changes", call.changes.map(drawChange), call.moreChanges && element("p.quiet", `and ${call.moreChanges} more rows`)),
+    (call.changes.length || call.ignored) &&
+      element(
+        "div.changes",
+        call.changes.map(drawChange),
+        call.moreChanges && element("p.quiet", `and ${call.moreChanges} more rows`),
+        call.ignored && element("p.quiet", call.ignored),
+      ),
   );
   step.dataset.call = call.number;
   step.tabIndex = -1;

@@ -13,7 +13,7 @@ from statebox.grading.verdict import Finding
 from statebox.reporting import words
 from statebox.reporting.results import Results, error_of, standing
 from statebox.reporting.show import disagreement
-from statebox.reporting.transcript import Blame, Exchange, Speech, action_of, cells_of, entries_of
+from statebox.reporting.transcript import Blame, Exchange, Speech, cells_of, entries_of
 from statebox.runs.rows import has_error
 from statebox.state.change import Change
 from statebox.terminal import printable
@@ -31,7 +31,11 @@ def write_batches(runs: Sequence[Results], budget: int, out: IO[str]) -> dict[Ad
     homes: dict[Address, int] = {}
     for number, batch in enumerate(_batches(runs)):
         loaded = {(run, task, repeat): runs[run].file.trial(task, repeat) for run, task, repeat in batch}
-        views = {f"{run}/{repeat}": _view(trial) for (run, _, repeat), trial in loaded.items() if trial}
+        views = {
+            f"{run}/{repeat}": _view(trial, runs[run].info.ignored_tables)
+            for (run, _, repeat), trial in loaded.items()
+            if trial
+        }
         packed = b64encode(zlib.compress(msgspec.json.encode(views))).decode()
         element = f'<script type="text/plain" id="batch-{number}">{packed}</script>\n'
         budget -= len(element)
@@ -60,7 +64,7 @@ def _batches(runs: Sequence[Results]) -> Iterator[list[Address]]:
                 yield addresses[start : start + _BATCH]
 
 
-def _view(trial: Trial) -> dict[str, Any]:
+def _view(trial: Trial, ignored: Sequence[str]) -> dict[str, Any]:
     facts = [f"stopped: {words.spaced(trial.stop)}"] if trial.stop else []
     facts += [f"official verdict: {trial.official}"] if trial.official else []
     facts += [words.seconds(trial.seconds)] if trial.seconds is not None else []
@@ -78,7 +82,7 @@ def _view(trial: Trial) -> dict[str, Any]:
         "entries": [
             {"speaker": entry.speaker, "text": _text(entry.text)}
             if isinstance(entry, Speech)
-            else _exchange(entry)
+            else _exchange(*entry.without(ignored))
             for entry in entries_of(trial)
         ],
     }
@@ -91,7 +95,7 @@ def _finding(finding: Finding) -> dict[str, Any]:
     return view
 
 
-def _exchange(step: Exchange) -> dict[str, Any]:
+def _exchange(step: Exchange, ignored: str) -> dict[str, Any]:
     rows = step.rows(ROWS_PER_CALL)
     record = step.record
     labels = ["by the user"] if record.by_user else []
@@ -106,11 +110,12 @@ def _exchange(step: Exchange) -> dict[str, Any]:
         "guilt": step.guilt,
         "changes": [_change(*row) for row in rows],
         "moreChanges": len(step.changes) - len(rows),
+        "ignored": _text(ignored),
     }
 
 
 def _change(change: Change, blame: Blame) -> dict[str, Any]:
-    action = action_of(change)
+    action = change.action
     cells = []
     for column, before, after in cells_of(change):
         cell: dict[str, Any] = {"column": column, "value": _value(before if action == "delete" else after)}

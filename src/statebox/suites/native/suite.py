@@ -25,6 +25,8 @@ class NativeSuite:
         self.tasks = {id: task.file.task for id, task in proven.items()}
         self.provenance = Provenance()
         self.gate_terms = None if world.is_served else world.terms
+        self.parts = world.parts
+        self.ignored_tables = tuple(sorted(world.standards.ignore & world.schema.keys()))
         self._world = world
         self._proven = proven
 

@@ -11,13 +11,8 @@ from statebox.errors import InputError
 from statebox.suites.outside.cache import cache_folder, digest
 
 
-def environment(name: str, requirements: Iterable[str], oldest_python: tuple[int, int] = (3, 11)) -> Path:
+def environment(name: str, requirements: Iterable[str]) -> Path:
     """The interpreter of an environment that has the requirements. The first use installs them."""
-    if sys.version_info < oldest_python:
-        raise InputError(
-            f"{name} needs Python {oldest_python[0]}.{oldest_python[1]} or later, and statebox runs on "
-            f"{sys.version.split()[0]}. Install statebox with a newer Python."
-        )
     wanted = sorted(set(requirements))
     home = cache_folder() / "environments" / f"{name}-{digest(sys.version, sys.base_prefix, *wanted)[:16]}"
     try:
