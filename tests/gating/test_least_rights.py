@@ -89,3 +89,27 @@ def test_a_rule_that_reads_through_a_function_is_never_shown_the_wrong_state(boo
     live.run("; ".join(remedy.groups()).replace("...", PASSWORD))
     with Gate(suite, url.replace("//teller:", "//gate_user:")) as gate:
         assert gate.propose(calls).reasons == ("[{'kept_count': 0}]",)
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        'WITH ledger AS (SELECT 1) SELECT count(*) FROM "Books".ledger',
+        'SELECT count(*) FROM {database}."Books".ledger',
+        "DO $$ BEGIN END $$",
+    ],
+)
+def test_nor_is_one_whose_names_a_with_cannot_stand_in_for(books, tmp_path, query):
+    url = books[2]
+    rules = f"""
+        from contextlib import suppress
+        from statebox import rule
+
+        @rule
+        def careless(change, db):
+            with suppress(Exception):
+                db.query({query.format(database=url.rpartition("/")[2])!r})
+    """
+    suite = shop_with(tmp_path, world="rules: rules.py", tools=ANY_SQL, rules=rules)
+    with Gate(suite, url) as gate, pytest.raises(InputError, match="A rule reads through"):
+        gate.propose([call("sql", text=WRITES[0])])

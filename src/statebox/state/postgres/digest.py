@@ -45,6 +45,5 @@ def content_digests(
 def _summary(connection: Connection, layout: Layout, columns: Iterable[str]) -> bytes:
     row = f"ROW({', '.join(f't.{quoted(column)}' for column in columns)})"
     sql = f"SELECT count(*), sum(hashtextextended({row}::text, 0)) FROM {layout.own_rows} t"
-    return repr(
-        (layout.table.name, layout.table.columns, run(connection, USE_OUTPUT_SETTINGS + sql))
-    ).encode()
+    totals = run(connection, USE_OUTPUT_SETTINGS + sql)
+    return repr((layout.table.name, layout.table.columns, totals)).encode()

@@ -82,11 +82,12 @@ class Overlay:
             if found["call"] and name in self._catalog.functions:
                 raise OutOfReachError(f"the function {name}")
             if (relation := self._catalog.relations.get((schema, name))) is None:
+                if schema and found.string[found.end() :].lstrip().startswith("."):
+                    raise OutOfReachError("a name that starts with the database's")
                 return found[0]
             full_name, view, is_out_of_reach = relation
-            # A name of three parts, or one that the query's own WITH would capture.
-            is_unclear = found.string[: found.start()].endswith(".") or (schema and name in own_names)
-            if is_out_of_reach or is_unclear or stand_ins.get(name, relation)[0] != full_name:
+            is_captured = schema and name in own_names  # By the query's own WITH, once it loses its schema.
+            if is_out_of_reach or is_captured or stand_ins.get(name, relation)[0] != full_name:
                 raise OutOfReachError(full_name)
             if name not in stand_ins:
                 stand_ins[name] = (full_name, view or self._earlier(full_name))
