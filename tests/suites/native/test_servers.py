@@ -210,5 +210,5 @@ def test_a_failing_servers_output_shows_no_secret(postgres, tmp_path, monkeypatc
 
 def test_a_missing_extra_names_the_command_that_installs_it(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "mcp", None)
-    with pytest.raises(InputError, match="the `mcp` extra. Run: .*pip install"):
+    with pytest.raises(InputError, match=r"the `mcp` extra\. Run: .*pip install"):
         load_suite(served(tmp_path))
