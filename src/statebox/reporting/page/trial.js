@@ -39,7 +39,10 @@ async function openTrial(cell) {
   byId("next").disabled = !neighbour(1);
   byId("trials").replaceChildren(...cells.map((one, i) => drawTrial(one, trials[i])));
   const dialog = byId("viewer");
-  if (!dialog.open) dialog.showModal();
+  if (!dialog.open) {
+    dialog.showModal();
+    byId("close").focus();
+  }
   // A button that has just been disabled or hidden must not keep the focus, or the keys go dead.
   const focused = document.activeElement;
   if (!dialog.contains(focused) || focused.disabled || focused.hidden) byId("close").focus();
