@@ -120,6 +120,19 @@ async def test_with_no_pg_dump_an_idle_source_is_copied_by_the_server(postgres, 
     assert copied.tasks["t"].setup_hash == dumped.tasks["t"].setup_hash
 
 
+async def test_no_password_goes_on_a_command_line(bank, tmp_path, monkeypatch):
+    log, real = tmp_path / "log", next(programs.installed("pg_dump"))
+    for name in ("pg_dump", "psql"):
+        script = f'echo "$@" >> {log}; cat "${{PGSERVICEFILE:-/dev/null}}" >> {log}.service'
+        (tmp_path / name).write_text(f'#!/bin/sh\n{script}\nexec {real.with_name(name)} "$@"')
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    await load_suite(suite_of(tmp_path, database=f"{bank}?sslpassword=open%20sesame")).close()
+    assert log.read_text().count("postgresql://") == 2
+    assert PASSWORD not in log.read_text() and "sesame" not in log.read_text()
+    assert "sslpassword=open sesame" in log.with_suffix(".service").read_text()
+
+
 async def test_a_closed_suite_works_again_unless_its_source_has_changed(postgres, tmp_path):
     url = postgres.create("CREATE TABLE t (n int)")
     suite = load_suite(suite_of(tmp_path, reference("INSERT INTO t VALUES (1)"), database=url))

@@ -12,6 +12,7 @@ _URL = re.compile(
     r"postgres(?:ql)?(?:\+\w+)?://(?P<rest>.*?)(?:\?(?P<query>[a-z_]+=.*))?", re.IGNORECASE | re.DOTALL
 )
 _HOST = re.compile(r"(\[[^\]]*\]|[^:]*)(:\d*)?")
+_KEY_PASSWORD = "sslpassword="
 _EXAMPLE = "postgresql://USER:PASSWORD@HOST:5432/DATABASE"
 
 
@@ -30,7 +31,13 @@ class Address(Struct, frozen=True):
         login = quote(self.user, safe="")
         if with_password and self.password:
             login += f":{quote(self.password, safe='')}"
-        return self._spelt(login, self.options)
+        shown = (option for option in self.options if with_password or not option.startswith(_KEY_PASSWORD))
+        return self._spelt(login, tuple(shown))
+
+    @property
+    def key_password(self) -> str | None:
+        """The option that unlocks the client's certificate, as a line of a service file."""
+        return next((unquote(option) for option in self.options if option.startswith(_KEY_PASSWORD)), None)
 
     def of(self, database: str) -> "Address":
         """Another database on the same server."""

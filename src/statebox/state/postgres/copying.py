@@ -5,7 +5,8 @@ import re
 import shutil
 import subprocess
 import tempfile
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -176,15 +177,13 @@ def _client_programs(version: int) -> tuple[Path, str] | None:
 
 
 def _pipe(source: Source, programs: tuple[Path, str], target: Address) -> None:
-    # Anyone on the machine can read a command line.
-    variables = os.environ | ({"PGPASSWORD": target.password} if target.password else {})
     as_owner = () if source.is_superuser else ("--no-owner", "--no-privileges")
     dump = [str(programs[0]), *_DUMP, *as_owner, "-wEUTF8", "-d", source.address.url(with_password=False)]
     restore = [programs[1], "-Xqw", "-v", "ON_ERROR_STOP=1", "-d", target.url(with_password=False)]
     # The guard keeps the dump out of the source, wherever a pooler or a service file may lead the URL.
     opening = f"SELECT 1 / (current_database() = '{target.database}')::int;"
     opening += "SET default_transaction_read_only = off;\n"
-    with tempfile.TemporaryFile() as complaints:
+    with tempfile.TemporaryFile() as complaints, _with_passwords(target) as variables:
         shared: dict[str, Any] = {"env": variables, "stderr": complaints}
         with (
             suppress(BrokenPipeError),
@@ -200,6 +199,17 @@ def _pipe(source: Source, programs: tuple[Path, str], target: Address) -> None:
         if reader.returncode or writer.returncode:
             complaints.seek(0)
             raise _copy_error(source.address, complaints.read().decode(errors="replace"))
+
+
+@contextmanager
+def _with_passwords(address: Address) -> Iterator[dict[str, str]]:
+    """An environment, since anyone on the machine can read a command line. `sslpassword` has no variable."""
+    variables = os.environ | ({"PGPASSWORD": address.password} if address.password else {})
+    with tempfile.TemporaryDirectory() as private:
+        if address.key_password:
+            (services := Path(private, "services")).write_bytes(f"[ours]\n{address.key_password}\n".encode())
+            variables |= {"PGSERVICEFILE": str(services), "PGSERVICE": "ours"}
+        yield variables
 
 
 def _copy_error(address: Address, complaints: str) -> InputError:
