@@ -17,7 +17,7 @@ from statebox.runs.plan import Plan
 from statebox.runs.rows import PackedTrial
 
 _FRAME_LENGTH = struct.Struct(">Q")
-_TURNS_TO_START = 8
+_TURNS_TO_START = 16
 WORKER = "statebox.runs.worker"
 
 

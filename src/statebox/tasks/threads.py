@@ -1,7 +1,7 @@
 """Running users' code on threads that can be given up on.
 
 The standard executors wait for their threads at exit, so one tool that never returns would hang the process.
-Waking a thread also costs more than most tools do, so one thread takes all the work of a turn of the loop.
+Waking a thread also costs more than most tools do, so one thread takes the jobs of many trials at once.
 """
 
 import asyncio
@@ -19,6 +19,8 @@ T = TypeVar("T")
 
 # The loop waits this long for a job. A slower one keeps its thread, and the others go on without it.
 _BRIEF_SECONDS = 0.002
+_MOST_TURNS = 7
+_last_batch = 0
 _idle: list[SimpleQueue["_Shift"]] = []
 _queued: dict[asyncio.AbstractEventLoop, list["_Job[Any]"]] = {}
 if hasattr(os, "register_at_fork"):
@@ -126,9 +128,13 @@ def _serve(inbox: SimpleQueue[_Shift]) -> None:
             inbox.get().work(inbox)
 
 
-def _do_queued(loop: asyncio.AbstractEventLoop) -> None:
+def _do_queued(loop: asyncio.AbstractEventLoop, turns: int = 1) -> None:
+    global _last_batch
+    if turns < min(_last_batch, _MOST_TURNS):  # While many trials are busy, more jobs are about to come.
+        loop.call_soon(_do_queued, loop, turns + 1)
+        return
     jobs = _queued.pop(loop)
-    left = deque(jobs)
+    left, _last_batch = deque(jobs), len(jobs)
     while left:
         _Shift(left).watch(_BRIEF_SECONDS)
     for job in jobs:
