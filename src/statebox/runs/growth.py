@@ -31,12 +31,12 @@ class Growth:
         self._mark: tuple[float, float, int] | None = None
 
     def wanted(self, processes: int, waiting: int) -> int:
-        wall, cpu = time.monotonic(), time.process_time()
-        self._mark = self._mark or (wall, cpu, waiting)
-        seconds, cpu_seconds, done = wall - self._mark[0], cpu - self._mark[1], self._mark[2] - waiting
+        wall = time.monotonic()
+        self._mark = self._mark or (wall, time.process_time(), waiting)
+        wall_before, cpu_before, waiting_before = self._mark
+        seconds, done = wall - wall_before, waiting_before - waiting
         if seconds < _WINDOW_SECONDS or done <= 0:
             return processes
-        self._mark = (wall, cpu, waiting)
-        return wanted_processes(
-            processes, self._most, cpu_seconds / seconds, seconds * waiting / done, self._load_seconds
-        )
+        self._mark = (wall, cpu := time.process_time(), waiting)  # A costly clock, so read once a window.
+        busy = (cpu - cpu_before) / seconds
+        return wanted_processes(processes, self._most, busy, seconds * waiting / done, self._load_seconds)
