@@ -6,7 +6,6 @@ Scripted clients play the shop's recorded trials, right and wrong. Every other o
 import argparse
 import asyncio
 import json
-import resource
 import subprocess
 from collections import Counter
 from itertools import cycle, islice
@@ -15,7 +14,7 @@ from typing import Any
 import aiohttp
 import psutil
 
-from benchmarks.measure import ROOT, STATEBOX, Targets, megabytes_of, require
+from benchmarks.measure import ROOT, STATEBOX, Targets, allow_many_files, megabytes_of, require
 
 SHOP = ROOT / "examples" / "shop"
 MCP_HEADERS = {"Accept": "application/json, text/event-stream"}
@@ -76,8 +75,7 @@ def main() -> None:
     episodes = parser.parse_args().episodes
     command = [STATEBOX, "serve", SHOP, "--port", "0", "--max-episodes", str(episodes)]
     with psutil.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # The server sees to its own.
+        allow_many_files()  # The server sees to its own.
         try:
             asyncio.run(measure(server, server.stdout.readline().strip(), episodes))
         finally:

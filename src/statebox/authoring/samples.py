@@ -13,8 +13,7 @@ from msgspec import Struct
 from statebox.checking.baseline import words_of
 from statebox.state.backend import Snapshot, TypedTable
 from statebox.state.change import Row
-from statebox.state.schema import Table
-from statebox.state.sqlite.layout import quoted
+from statebox.state.schema import Table, quoted
 from statebox.tasks.scalars import kind_of
 
 _TRIES = 12

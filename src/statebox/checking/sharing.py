@@ -14,9 +14,11 @@ from msgspec import Struct
 
 from statebox.checking.problems import Checked
 from statebox.checking.task_check import TaskCheck
+from statebox.episode.episode import Limits
 from statebox.episode.suite import Suite
 from statebox.processes import command_for, pipes_moved_aside
 from statebox.runs.concurrent import closed_after
+from statebox.runs.sentinel import ended_if_frozen
 from statebox.suites.load import load_suite
 
 _TASKS_AT_ONCE = 16
@@ -80,4 +82,5 @@ def main() -> None:
             await suite.prepare()
             await check_here(suite, deque(share.tasks), share.readers, answer)
 
-    asyncio.run(work())
+    with ended_if_frozen(Limits().tool_seconds):
+        asyncio.run(work())

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from statebox.errors import InputError, did_you_mean
+from statebox.state.change import is_shallow
 from statebox.state.text import read_text
 from statebox.terminal import printable
 
@@ -41,7 +42,7 @@ def plain_arguments(arguments: Any) -> dict[str, Any]:
         raise ValueError(f"the arguments cannot be read as JSON: {error}") from None
     if not isinstance(plain, dict):
         raise ValueError("the arguments must be a JSON object")
-    if not _is_shallow(plain, MOST_DEPTH):
+    if not is_shallow(plain, MOST_DEPTH):
         raise ValueError(f"the arguments nest over {MOST_DEPTH} levels deep")
     return plain
 
@@ -79,8 +80,3 @@ def read_calls(path: Path) -> Any:
 
 def _no_constant(word: str) -> None:
     raise ValueError(f"JSON has no {word}. Write a number.")
-
-
-def _is_shallow(value: Any, depth: int) -> bool:
-    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return depth > 0 and all(_is_shallow(part, depth - 1) for part in parts if isinstance(part, dict | list))

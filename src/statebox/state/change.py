@@ -26,3 +26,11 @@ class Change(Struct, frozen=True):
     @property
     def action(self) -> Literal["insert", "update", "delete"]:
         return "insert" if self.before is None else "delete" if self.after is None else "update"
+
+
+def is_shallow(value: Any, depth: int) -> bool:
+    """Whether its lists and dicts nest no deeper than `depth`."""
+    if not isinstance(value, dict | list):
+        return True
+    parts = value.values() if isinstance(value, dict) else value
+    return depth > 0 and all(is_shallow(part, depth - 1) for part in parts)

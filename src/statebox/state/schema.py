@@ -1,4 +1,4 @@
-"""What the grader needs to know about tables, whatever stores them."""
+"""What is known about tables, whatever stores them."""
 
 from collections.abc import Mapping
 
@@ -18,3 +18,7 @@ class Table(Struct, frozen=True):
 
 
 Schema = Mapping[str, Table]
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'

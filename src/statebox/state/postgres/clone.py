@@ -8,9 +8,10 @@ import psycopg
 from msgspec import Struct
 
 from statebox.state.postgres.audit import Audit
-from statebox.state.postgres.connection import Connection, last_value, literal, only_value, quoted, run
+from statebox.state.postgres.connection import Connection, last_value, literal, only_value, run
 from statebox.state.postgres.layout import Layout
 from statebox.state.postgres.values import USE_OUTPUT_SETTINGS
+from statebox.state.schema import quoted
 
 Sequences = list[tuple[int, bool]]
 """Each sequence's last value, and whether that has been handed out."""

@@ -117,10 +117,6 @@ def reason_of(error: psycopg.Error) -> str:
     return ": ".join(filter(None, [primary or str(error).partition("\n")[0], detail])).rstrip(".")
 
 
-def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
 def literal(text: str | None) -> str:
     """A constant that takes its type from where it stands."""
     if text is None:

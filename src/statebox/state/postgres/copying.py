@@ -15,9 +15,10 @@ from msgspec import Struct
 
 from statebox.errors import InputError
 from statebox.state.postgres.address import Address
-from statebox.state.postgres.connection import Connection, connect, literal, quoted, results_of, rows_of, run
+from statebox.state.postgres.connection import Connection, connect, literal, results_of, rows_of, run
 from statebox.state.postgres.layout import OWN_OBJECT
 from statebox.state.postgres.programs import installed
+from statebox.state.schema import quoted
 
 OLDEST_SERVER = 13
 _DESCRIPTION = f"""

@@ -3,9 +3,10 @@
 import hashlib
 from collections.abc import Collection, Iterable, Mapping
 
-from statebox.state.postgres.connection import Connection, quoted, run
+from statebox.state.postgres.connection import Connection, run
 from statebox.state.postgres.layout import OWN_OBJECT, Layout
 from statebox.state.postgres.values import USE_OUTPUT_SETTINGS
+from statebox.state.schema import quoted
 
 _DEFINITIONS = f"""
     SELECT pg_get_functiondef(c.oid) FROM pg_proc c JOIN pg_namespace n ON n.oid = c.pronamespace

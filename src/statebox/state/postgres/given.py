@@ -7,9 +7,10 @@ import psycopg
 from statebox.state.backend import RowError
 from statebox.state.change import Row
 from statebox.state.postgres.clone import Clone
-from statebox.state.postgres.connection import Connection, literal, quoted, reason_of, run
+from statebox.state.postgres.connection import Connection, literal, reason_of, run
 from statebox.state.postgres.layout import Layout
 from statebox.state.postgres.values import INTEGER_TYPES
+from statebox.state.schema import quoted
 
 
 def write_rows(clone: Clone, layouts: Mapping[str, Layout], rows: Sequence[tuple[str, Row]]) -> None:

@@ -9,9 +9,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from statebox.state.change import Change, Key, Row
-from statebox.state.postgres.connection import Connection, literal, quoted, run
+from statebox.state.postgres.connection import Connection, literal, run
 from statebox.state.postgres.values import Kind, fields_of, row_text
-from statebox.state.schema import Table
+from statebox.state.schema import Table, quoted
 
 OWN_OBJECT = """
     n.nspname !~ '^pg_'

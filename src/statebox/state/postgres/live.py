@@ -23,7 +23,6 @@ from statebox.state.postgres.connection import (
     connect,
     last_value,
     literal,
-    quoted,
     reason_of,
     results_of,
     rows_of,
@@ -44,7 +43,7 @@ from statebox.state.postgres.overlay import Catalog, OutOfReachError, Overlay
 from statebox.state.postgres.session import SAVEPOINT, Session, is_idle, with_values
 from statebox.state.postgres.statements import split
 from statebox.state.postgres.values import TEXT_TYPES
-from statebox.state.schema import Schema
+from statebox.state.schema import Schema, quoted
 
 T = TypeVar("T")
 # LOCK takes no snapshot, so a commit that has waited for its turn sees all that the one before it wrote.

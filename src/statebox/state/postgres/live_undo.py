@@ -3,9 +3,10 @@
 from statebox.errors import InputError
 from statebox.state.change import Change
 from statebox.state.postgres.clone import deleting_by_key, deleting_one, inserting, same_key
-from statebox.state.postgres.connection import literal, quoted
+from statebox.state.postgres.connection import literal
 from statebox.state.postgres.layout import Layout
 from statebox.state.postgres.values import INTEGER_TYPES, TEXT_TYPES
+from statebox.state.schema import quoted
 
 # Without the privilege, triggers and cascades fire. That does for plain tables, and is noticed elsewhere.
 QUIETLY = "SET LOCAL session_replication_role = replica;"

@@ -6,10 +6,11 @@ from collections.abc import Iterable, Mapping
 
 from statebox.state.change import Change
 from statebox.state.postgres.clone import same_key, unnested
-from statebox.state.postgres.connection import Connection, quoted, run
+from statebox.state.postgres.connection import Connection, run
 from statebox.state.postgres.layout import OWN_OBJECT, Layout
 from statebox.state.postgres.live_undo import equal_to
 from statebox.state.postgres.statements import split, tokens
+from statebox.state.schema import quoted
 
 Name = tuple[str | None, str]
 """A schema, or None for whatever the search path finds, and an object in it."""

@@ -20,7 +20,6 @@ from statebox.state.postgres.connection import (
     connect,
     learn_types,
     literal,
-    quoted,
     reason_of,
     run,
 )
@@ -28,6 +27,7 @@ from statebox.state.postgres.copying import copy_source, describe_source
 from statebox.state.postgres.digest import content_digests
 from statebox.state.postgres.janitor import Janitor
 from statebox.state.postgres.layout import read_layouts
+from statebox.state.schema import quoted
 
 # A process names its sessions and databases alike. A database whose name no session bears is left over.
 _LEFTOVERS = """

@@ -17,7 +17,7 @@ from statebox.state.change import Change, Key, Row
 from statebox.state.database import Database
 from statebox.state.postgres.address import parse_address
 from statebox.state.postgres.clone import Clone, State
-from statebox.state.postgres.connection import literal, quoted, reason_of, run
+from statebox.state.postgres.connection import literal, reason_of, run
 from statebox.state.postgres.given import write_rows
 from statebox.state.postgres.journal import hidden_id
 from statebox.state.postgres.outlet import PostgresOutlet
@@ -25,7 +25,7 @@ from statebox.state.postgres.pool import Pool
 from statebox.state.postgres.store import PostgresStore, give_back_unchanged
 from statebox.state.postgres.values import TEXT_TYPES, USE_OUTPUT_SETTINGS, exact_number
 from statebox.state.postgres.walk import walk
-from statebox.state.schema import Schema
+from statebox.state.schema import Schema, quoted
 
 
 def load_postgres(url: str, now: datetime, ignore: Collection[str] = ()) -> tuple["PostgresSnapshot", str]:

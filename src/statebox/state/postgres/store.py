@@ -13,10 +13,11 @@ from statebox.state.postgres.audit import SCHEMA_CHANGED, TOO_MANY_ROWS
 from statebox.state.postgres.clock import frozen
 from statebox.state.postgres.clone import Clone, State
 from statebox.state.postgres.codes import is_fault, is_refusal
-from statebox.state.postgres.connection import quoted, reason_of
+from statebox.state.postgres.connection import reason_of
 from statebox.state.postgres.journal import KeyWatch, Recorder
 from statebox.state.postgres.pool import Pool
 from statebox.state.postgres.session import Session
+from statebox.state.schema import quoted
 
 T = TypeVar("T")
 

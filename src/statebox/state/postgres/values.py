@@ -13,6 +13,8 @@ from uuid import UUID
 
 from msgspec import Struct
 
+from statebox.state.change import is_shallow
+
 OUTPUT_SETTINGS = (
     "TimeZone = 'UTC'",
     "DateStyle = 'ISO, MDY'",
@@ -161,7 +163,7 @@ def _json(text: str) -> Any:
         value = json.loads(text, parse_float=_json_number, parse_int=_json_number)
     except (ValueError, RecursionError):
         return text
-    return value if isinstance(value, dict | list) and _is_shallow(value, _MAX_JSON_DEPTH) else text
+    return value if isinstance(value, dict | list) and is_shallow(value, _MAX_JSON_DEPTH) else text
 
 
 def _json_number(text: str) -> int | float:
@@ -170,10 +172,3 @@ def _json_number(text: str) -> int | float:
     if Decimal(repr(float(text))) != Decimal(text):
         raise ValueError(text)
     return float(text)
-
-
-def _is_shallow(value: Any, depth: int) -> bool:
-    if not isinstance(value, dict | list):
-        return True
-    parts = value.values() if isinstance(value, dict) else value
-    return depth > 0 and all(_is_shallow(part, depth - 1) for part in parts)

@@ -6,7 +6,8 @@ from typing import Any
 
 import apsw
 
-from statebox.state.sqlite.layout import Layout, quoted
+from statebox.state.schema import quoted
+from statebox.state.sqlite.layout import Layout
 
 _NAME = r"""(?:"[^"]+"|`[^`]+`|\[[^\]]+\]|'[^']+'|[\w$]+)"""
 _INSERT = re.compile(

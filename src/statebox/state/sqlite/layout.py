@@ -8,14 +8,10 @@ import apsw
 from msgspec import Struct
 
 from statebox.state.change import Key, Row
-from statebox.state.schema import Table
+from statebox.state.schema import Table, quoted
 
 GATE_PREFIX = "statebox_gate_"
 _HIDDEN, _VIRTUAL, _STORED = 1, 2, 3  # Values of `hidden` in PRAGMA table_xinfo.
-
-
-def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
 
 
 def matching(where: Row) -> str:

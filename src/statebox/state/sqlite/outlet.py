@@ -13,7 +13,8 @@ import apsw
 from statebox.state.backend import Snapshot, StateLostError
 from statebox.state.change import Change, Key, Row
 from statebox.state.outlet import UNJOURNALLED
-from statebox.state.sqlite.layout import Layout, quoted
+from statebox.state.schema import quoted
+from statebox.state.sqlite.layout import Layout
 
 if TYPE_CHECKING:
     from statebox.state.sqlite.snapshot import SqliteSnapshot

@@ -10,8 +10,8 @@ import apsw
 from statebox.state.backend import RowError
 from statebox.state.change import Change, Key, Row
 from statebox.state.database import Database
-from statebox.state.schema import Schema
-from statebox.state.sqlite.layout import Layout, matching, quoted, read_layouts
+from statebox.state.schema import Schema, quoted
+from statebox.state.sqlite.layout import Layout, matching, read_layouts
 from statebox.state.sqlite.outlet import FileOutlet
 from statebox.state.sqlite.pages import Pages, connect
 from statebox.state.sqlite.store import Handle, SqliteStore
