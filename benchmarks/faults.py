@@ -65,6 +65,11 @@ class Witness:
             yield from db.execute(sql)
 
 
+def workers_of(process: psutil.Process) -> list[psutil.Process]:
+    """Its other child is the sentinel, which plays no trial."""
+    return [child for child in process.children() if "statebox.runs.worker" in " ".join(child.cmdline())]
+
+
 def play_with_kills(
     command: Command, witness: Witness, moments: list[int], dice: random.Random
 ) -> Counter[str]:
@@ -81,7 +86,7 @@ def play_with_kills(
                 time.sleep(dice.uniform(0, 0.02))
                 with suppress(psutil.NoSuchProcess):
                     # The last kill is of the command, so that the quiet stretch has all its processes.
-                    victim = dice.choice([process, *(process.children() if moments[1:] else ())])
+                    victim = dice.choice([process, *(workers_of(process) if moments[1:] else ())])
                     victim.kill()
                     kills["worker" if victim is not process else "start" if is_starting else "main"] += 1
                     del moments[0]
