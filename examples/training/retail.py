@@ -13,7 +13,6 @@ from pathlib import Path
 import yaml
 
 import statebox
-from statebox.episode.episode import Limits
 
 
 @dataclass(frozen=True)
@@ -59,7 +58,7 @@ SIZES = {
         repeats=20,
     ),
 }
-LIMITS = Limits(max_steps=10)
+LIMITS = statebox.Limits(max_steps=10)
 MAX_TOKENS = 120
 
 
