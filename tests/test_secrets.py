@@ -358,9 +358,9 @@ def use_the_gate(user, right):
 
 def test_no_command_shows_or_stores_a_secret(postgres, tmp_path, monkeypatch, capfd, caplog):
     source = postgres.create(NOTES)
-    postgres.execute(f"CREATE ROLE keeper SUPERUSER LOGIN PASSWORD '{SECRET['right']}'")
+    postgres.execute(f"CREATE ROLE confidant SUPERUSER LOGIN PASSWORD '{SECRET['right']}'")
     right, wrong = (
-        postgres.url(source.rpartition("/")[2], "keeper", password)
+        postgres.url(source.rpartition("/")[2], "confidant", password)
         for password in (quote(SECRET["right"], safe=""), SECRET["wrong"])
     )
     (out := tmp_path / "out").mkdir()
