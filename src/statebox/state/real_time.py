@@ -13,6 +13,9 @@ from statebox.state.schema import Schema
 _SLACK_SECONDS = 10
 _CLOCK_CALL = re.compile(r"\b(?:now|today|utcnow|localtime|gmtime|ctime|time\.time|time\.strftime)\(")
 
+# Digits that touch letters belong to an id: a random UUID often holds all of the numbers of a date.
+_DATE_PART = re.compile(r"(?<![a-z\d])(?:\d+(?=t\d|st|nd|rd|th|[^a-z\d]|$)|[a-z]{3})")
+
 
 def reads_the_clock(source: str) -> bool:
     return _CLOCK_CALL.search(source) is not None
@@ -20,14 +23,16 @@ def reads_the_clock(source: str) -> bool:
 
 def holds_real_date(value: Any) -> bool:
     """Whether a text has today's year, month and day, in any order and spelling."""
-    words = set(re.findall(r"\d+|[a-z]{3}", value.lower())) if isinstance(value, str) else set()
+    text = value.lower() if isinstance(value, str) else ""
     for today in (datetime.now(), datetime.now(UTC)):
+        month = f"{today:%b}".lower()
+        words = set(_DATE_PART.findall(text.replace(month, f" {month} ")))
         parts = (
             {f"{today:%Y}", f"{today:%y}"},
-            {f"{today:%m}", str(today.month), f"{today:%b}".lower()},
+            {f"{today:%m}", str(today.month), month},
             {f"{today:%d}", str(today.day)},
         )
-        if all(words & part for part in parts) or any(w.startswith(f"{today:%Y%m%d}") for w in words):
+        if all(words & part for part in parts) or re.search(rf"(?<!\d){today:%Y%m%d}", text):
             return True
     return False
 
